@@ -1,0 +1,19 @@
+from django.urls import reverse
+
+from bots.access import visible_bots
+from bots.history.access import visible_tasks
+from monstrum.core.actor import Actor
+from monstrum.core.console import Step
+
+
+def _url(actor: Actor) -> str:
+    bot = visible_bots(actor).order_by("id").last()
+    return reverse("bot", args=[bot.slug]) if bot else reverse("bots")
+
+
+step = Step(
+    "Ask it something",
+    "Try “How full are the disks?”, then ask for something that you did not allow.",
+    done=lambda actor: visible_tasks(actor).filter(status="completed").exists(),
+    url=_url,
+)

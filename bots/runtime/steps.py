@@ -1,0 +1,88 @@
+"""The transactions of a run. Each records what just happened and returns the next step."""
+
+from uuid import UUID
+
+from django.db import IntegrityError, transaction
+
+from bots.history.models import Task
+from bots.models import Bot
+from bots.prompts import assembly
+from bots.runtime import asking, claiming, endings, toolcalls
+from bots.runtime.state import Allowed, Ask, Run, Step
+from bots.tools import Output
+from monstrum.providers.messages import ModelError, Reply
+
+MAX_RECOVERIES = 5
+
+
+def begin(task_id: UUID) -> tuple[Run, Step] | None:
+    """Claim a task, and start it or resume it from its last recorded step."""
+    try:
+        with transaction.atomic():
+            if not (run := claiming.claim(task_id)):
+                return None
+            with run.recording(fenced=False):
+                return run, _start(run)
+    except IntegrityError as error:
+        if "one_run_at_a_time" in str(error):  # Another of its conversation won, and wakes it.
+            return None
+        raise
+
+
+def _start(run: Run) -> Step:
+    if run.task.started_at is None:
+        claiming.open_turn(run)
+    else:
+        run.log("task.resumed", attempt=run.task.attempt)
+    if run.context.bot.status == Bot.Status.DISABLED:
+        return endings.fail(run, "The bot has been disabled or deleted.")
+    if run.task.recoveries > MAX_RECOVERIES:
+        return endings.fail(run, "The task was interrupted too many times. Retry it.")
+    try:
+        with transaction.atomic():
+            parts = [assembly.instructions(run.context), run.conversation.instructions]
+    except Exception:
+        return endings.crash(run)
+    run.instructions = "\n\n".join(filter(None, parts))
+    return toolcalls.resume(run) or _advance(run)
+
+
+def after_reply(run: Run, ask: Ask, reply: Reply) -> Step:
+    with run.recording():
+        row = asking.record_reply(run, ask, reply)
+        if row.neutral.calls:
+            return toolcalls.admit(run, row.neutral.calls) or _advance(run)
+        return endings.conclude(run, reply)
+
+
+def after_failure(run: Run, ask: Ask, error: ModelError) -> Step:
+    with run.recording():
+        asking.record_failure(run, ask, error)
+        return asking.again(run, ask, error) or endings.fail(run, str(error), cut=ask)
+
+
+def after_results(
+    run: Run, results: list[tuple[Allowed, Output | None, float]], last: bool
+) -> Step:
+    with run.recording():
+        for allowed, output, seconds in results:
+            toolcalls.record_result(run, allowed.row, output, seconds)
+        return (toolcalls.resume(run) or _advance(run)) if last else None
+
+
+def _advance(run: Run) -> Step:
+    """No call is running: wait, stop at a limit, or ask the model."""
+    if toolcalls.open_rows(run):
+        run.update(status=Task.Status.WAITING, lease_until=None)
+        run.log("task.waiting")
+        return endings.pass_on(run.task)
+    if name := toolcalls.stuck_on(run):
+        return endings.stop_at_limit(run, f"Stopped: the same call to {name} failed three times.")
+    if run.task.iterations >= run.context.bot.max_iterations:
+        return endings.stop_at_limit(
+            run, f"Maximum execution rounds reached ({run.task.iterations})."
+        )
+    try:
+        return asking.prepare(run)
+    except ModelError as error:
+        return endings.fail(run, str(error))

@@ -1,0 +1,9 @@
+from django.urls import path
+
+from monstrum.core import views
+
+urlpatterns = [
+    path("", views.home, name="home"),
+    path("healthz", views.health, name="health"),
+    path("manifest/", views.manifest_page, name="manifest"),
+]

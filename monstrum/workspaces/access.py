@@ -1,0 +1,69 @@
+"""Turns a signed-in person or a token into an `Actor`. Nothing here is cached."""
+
+import hashlib
+from dataclasses import replace
+
+from django.db.models import CharField, QuerySet
+from django.utils import timezone
+
+from monstrum.core.actor import Actor, permissions
+from monstrum.core.prepared import Param, Select
+from monstrum.workspaces.models import ApiToken, Membership, User, Workspace
+
+_token = Select(
+    lambda: ApiToken.objects.filter(digest=Param("digest", CharField())).select_related("user")
+)
+_roles = Select(
+    lambda: Membership.objects.filter(workspace=Param("workspace"), user=Param("user")).values_list(
+        "roles__id", "roles__permissions"
+    )
+)
+
+
+def workspaces_of(user: User) -> QuerySet[Workspace]:
+    rows = Workspace.objects.order_by("id")
+    return rows if user.is_superuser else rows.filter(memberships__user=user)
+
+
+def actor_for(user: User, workspace_id: int, via: str = "console") -> Actor | None:
+    """None when the person is deactivated or does not belong to the workspace."""
+    if not user.is_active:
+        return None
+    roles = [] if user.is_superuser else _roles(workspace=workspace_id, user=user.pk)
+    if not (roles or user.is_superuser):
+        return None
+    return Actor(
+        workspace_id=workspace_id,
+        name=user.username,
+        via=via,
+        user_id=user.pk,
+        permissions=frozenset(key for _, keys in roles for key in keys or ()),
+        role_ids=frozenset(role_id for role_id, _ in roles if role_id),
+        is_superuser=user.is_superuser,
+    )
+
+
+def actor_by_id(user_id: int | None, workspace_id: int, via: str = "console") -> Actor | None:
+    """A person's rights as they are now, for sockets and for work that they started earlier."""
+    user = User.objects.filter(pk=user_id).first() if user_id else None
+    return actor_for(user, workspace_id, via) if user else None
+
+
+def token_digest(token: str) -> str:
+    return hashlib.sha256(token.encode()).hexdigest()
+
+
+def authenticate(authorization: str) -> tuple[User, Actor] | None:
+    """Check an `Authorization: Bearer` header."""
+    scheme, _, secret = authorization.strip().partition(" ")
+    found = _token(digest=token_digest(secret.strip())) if scheme.lower() == "bearer" else []
+    for token in found:
+        expired = token.expires_at is not None and token.expires_at <= timezone.now()
+        if not expired and (actor := actor_for(token.user, token.workspace_id, "api")):
+            if token.scopes:
+                held = frozenset(
+                    key for key in permissions if key in token.scopes and actor.can(key)
+                )
+                actor = replace(actor, permissions=held, is_superuser=False)
+            return token.user, actor
+    return None

@@ -1,0 +1,42 @@
+"""A scope is one kind of limit in a binding: how it is entered, and what it admits."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+from rest_framework.fields import Field
+
+from bots.tools import Arguments, Match, RunContext
+from resources.models import Resource
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """A call that awaits the Guardian's decision."""
+
+    context: RunContext
+    resource: Resource
+    operation: str
+    arguments: Arguments
+
+
+class Scope(ABC):
+    @abstractmethod
+    def fields(self, resource: Resource) -> dict[str, Field]:
+        """The keys that it owns in a binding's `scope`, with their validation."""
+
+    @abstractmethod
+    def compile(self, scope: dict[str, Any], ask: list[str]) -> Any:
+        """The rules, ready for `check`. `ask` holds the entries that are not operations."""
+
+    @abstractmethod
+    def check(self, rules: Any, proposal: Proposal) -> Match | None:
+        """Raise `Denied`, or say how the call fits. None when the scope has nothing to add."""
+
+    def describe(self, scope: dict[str, Any]) -> str:
+        """The limits in a sentence, for the model and for people."""
+        return ""
+
+    def accepts_ask(self, rule: str) -> bool:
+        """Whether this entry of a binding's `ask` is one of its rules. May raise `Invalid`."""
+        return False

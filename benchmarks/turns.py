@@ -37,8 +37,8 @@ def free_port() -> int:
         return probe.getsockname()[1]
 
 
-def start(stack: ExitStack, port: int, *command: object, env: dict | None = None) -> int:
-    process = subprocess.Popen(list(map(str, command)), env=env, stdout=subprocess.DEVNULL)
+def start(stack: ExitStack, port: int, *command: object, **options) -> int:
+    process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, **options)
     stack.callback(process.wait)
     stack.callback(process.terminate)
     while process.poll() is None:
@@ -104,7 +104,8 @@ def peer(stack: ExitStack, folder: Path, llm: str, mcp: str, postgres: str, bot:
     if postgres:
         database = "postgresql+psycopg://" + new_database(stack, postgres).partition("://")[2]
     port, script = free_port(), HERE / "peer_agno.py"
-    pid = start(stack, port, python, script, "serve", port, llm, mcp, database)
+    log = stack.enter_context((home / "last.log").open("w"))  # On SQLite it logs many lost writes.
+    pid = start(stack, port, python, script, "serve", port, llm, mcp, database, stderr=log)
     return [python, script, "load", "--url", f"http://127.0.0.1:{port}", "--pid", pid]
 
 

@@ -10,6 +10,11 @@ class Bot(models.Model):
         PAUSED = "paused"
         DISABLED = "disabled"
 
+    class Mode(models.TextChoices):
+        REACTIVE = "reactive"
+        PLANNING = "planning"
+        ADAPTIVE = "adaptive"
+
     # None makes the bot global. What it touches still belongs to the workspace of each run.
     workspace = models.ForeignKey(Workspace, models.CASCADE, null=True, related_name="bots")
     name = models.CharField(max_length=100)
@@ -24,9 +29,25 @@ class Bot(models.Model):
     model = models.CharField(max_length=200, blank=True)
     temperature = models.FloatField(null=True, blank=True)
 
+    fallback_provider = models.ForeignKey(
+        Provider, models.PROTECT, null=True, blank=True, related_name="+"
+    )
+    fallback_model = models.CharField(max_length=200, blank=True)
+    lock_model = models.BooleanField(default=False)
+
     max_iterations = models.PositiveIntegerField(default=25)
     max_output_tokens = models.PositiveIntegerField(default=8192)
     timeout_seconds = models.PositiveIntegerField(default=300)
+    monthly_budget_usd = models.DecimalField(max_digits=15, decimal_places=6, null=True, blank=True)
+    task_budget_usd = models.DecimalField(max_digits=15, decimal_places=6, null=True, blank=True)
+
+    reasoning_mode = models.CharField(max_length=10, choices=Mode, default=Mode.REACTIVE)
+    auto_memory = models.BooleanField(default=False)
+    self_scheduling = models.BooleanField(default=False)
+    read_only = models.BooleanField(default=False)
+    greeting = models.TextField(blank=True)
+    icon = models.CharField(max_length=40, default="bot")  # A Lucide name.
+    color = models.CharField(max_length=20, default="indigo")
 
     version = models.PositiveIntegerField(default=1)
     created_at = models.DateTimeField(auto_now_add=True)

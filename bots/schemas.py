@@ -6,7 +6,7 @@ from rest_framework import serializers
 from bots import access
 from bots.models import Bot
 from monstrum.core.errors import Invalid, at
-from monstrum.core.schema import ModelSchema, Named, Text
+from monstrum.core.schema import Dollars, ModelSchema, Named, Text
 from monstrum.providers import services as providers
 
 
@@ -55,6 +55,14 @@ class BotSchema(ModelSchema):
         help_text="Lower is steadier. Empty uses the model's own.",
         style={"width": 4},
     )
+    fallback_provider = Named(
+        providers.in_workspace,
+        required=False,
+        allow_null=True,
+        style={"placeholder": "The same provider", "width": 4},
+    )
+    monthly_budget_usd = Dollars(label="Monthly budget (USD)")
+    task_budget_usd = Dollars(label="Budget for one task (USD)")
     max_iterations = _limit("Max iterations", 200, "Model calls in one task.")
     max_output_tokens = _limit("Max output tokens", 1_000_000, "For one model call.")
     timeout_seconds = _limit("Timeout (seconds)", 24 * 3600, "For one task.")
@@ -65,6 +73,9 @@ class BotSchema(ModelSchema):
             *("name", "slug", "description", "system_prompt", "status"),
             *("provider", "model", "temperature"),
             *("max_iterations", "max_output_tokens", "timeout_seconds"),
+            *("fallback_provider", "fallback_model", "lock_model"),
+            *("monthly_budget_usd", "task_budget_usd"),
+            *("reasoning_mode", "auto_memory", "self_scheduling", "read_only", "greeting"),
         ]
         extra_kwargs = {
             "name": {"style": {"placeholder": "Ops Inspector", "width": 6}},

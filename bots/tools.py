@@ -27,6 +27,7 @@ class RunContext:
     user_id: int | None = None
     source: str = "api"  # What started the task: chat, api, openai, gateway, schedule, ...
     kind: str = "task"  # The conversation's: task, session or group.
+    mode: str = "agent"  # The task's: agent, bare or tool.
     audience: str = "members"  # "everyone" when the first sender is a stranger.
     tainted: bool = False
     instruction: str = ""

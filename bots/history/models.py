@@ -64,6 +64,11 @@ class Task(Leased):
         FAILED = "failed"
         CANCELLED = "cancelled"
 
+    class Mode(models.TextChoices):
+        AGENT = "agent"
+        BARE = "bare"  # One model call, with no tools and only the conversation's instructions.
+        TOOL = "tool"  # One tool call, through the Guardian, with no model.
+
     id = models.UUIDField(primary_key=True, default=new_id)
     workspace = models.ForeignKey(Workspace, models.CASCADE, db_index=False, related_name="+")
     bot = models.ForeignKey(Bot, models.SET_NULL, null=True, db_index=False, related_name="tasks")
@@ -76,6 +81,9 @@ class Task(Leased):
     source = models.CharField(max_length=20)
     audience = models.CharField(max_length=10, default="members")
     origin = models.JSONField(default=dict)
+
+    mode = models.CharField(max_length=10, choices=Mode, default=Mode.AGENT)
+    internal = models.BooleanField(default=False)  # Housekeeping: lists show it only on request.
 
     instruction = models.TextField()
     attachments = models.JSONField(default=list)  # Moved into the transcript when the task starts.

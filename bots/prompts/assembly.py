@@ -14,6 +14,7 @@ def instructions(context: RunContext) -> str:
     sections = [
         bot.system_prompt or template_for(bot, context.workspace_id, key),
         f"Your name is {bot.name}. {bot.description}",
+        template_for(bot, context.workspace_id, "group") if context.kind == "group" else "",
         *(section(context) for section in prompt_sections.values()),
     ]
     return "\n\n".join(text.strip() for text in sections if text)

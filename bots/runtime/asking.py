@@ -22,11 +22,19 @@ MAX_DELAY_SECONDS = 60
 def prepare(run: Run) -> Ask:
     """Resolve the tools and build the request. What is not granted is not sent."""
     bot = run.context.bot
-    model = choice.choose(run.task.workspace_id, bot.provider_id, bot.model)
+    bare, chosen = run.task.mode == Task.Mode.BARE, run.conversation
+    if (chosen.provider_id or chosen.model) and not bot.lock_model:
+        model = choice.choose(
+            run.task.workspace_id, chosen.provider_id or bot.provider_id, chosen.model
+        )
+    else:
+        model = choice.choose(run.task.workspace_id, bot.provider_id, bot.model)
     run.offers = guardian.resolve(run.context)
     tools = [offer.tool for offer in run.offers.values()]
     request = Request(
-        system=f"{run.instructions}\n\n{assembly.resource_summary(run.offers.values())}",
+        system=run.instructions
+        if bare
+        else f"{run.instructions}\n\n{assembly.resource_summary(run.offers.values())}",
         messages=[row.neutral for row in run.transcript if row.parts],
         tools=[ToolSpec(tool.name, tool.description, tool.schema) for tool in tools],
         max_output_tokens=bot.max_output_tokens,

@@ -13,7 +13,7 @@ from bots.runtime.state import Run
 from bots.tools import RunContext
 from monstrum.core import leases, prepared
 from monstrum.core.prepared import Param, Select
-from monstrum.providers.messages import Part, Text
+from monstrum.providers.messages import Part, Text, ToolCall
 
 _conversation_id = Param("conversation", UUIDField())
 _task = Select(
@@ -89,6 +89,7 @@ def claim(task_id: UUID) -> Run | None:
         user_id=task.user_id,
         source=task.source,
         kind=conversation.kind,
+        mode=task.mode,
         audience=task.audience,
         tainted=conversation.tainted,
         instruction=task.instruction,
@@ -101,7 +102,9 @@ def open_turn(run: Run) -> None:
     """Move the task's instruction into the transcript."""
     task = run.task
     attached = msgspec.convert(task.attachments, list[Part])
-    run.say("user", [Text(task.instruction), *attached])
+    run.say("user", [Text(task.instruction), *(p for p in attached if not isinstance(p, ToolCall))])
+    if task.mode == Task.Mode.TOOL:
+        run.say("assistant", [part for part in attached if isinstance(part, ToolCall)])
     if task.tainted:
         run.taint()
     run.update(started_at=timezone.now(), attachments=[], bot_version=run.context.bot.version)

@@ -30,6 +30,14 @@ def conclude(run: Run, reply: Reply) -> Step:
     return _finish(run, Task.Status.COMPLETED, text, note)
 
 
+def hand_back(run: Run) -> Step:
+    """End a task that was one tool call with that call's result."""
+    result = toolcalls.result_of(run.transcript[-1])
+    if result.is_error:
+        return fail(run, result.text)
+    return _finish(run, Task.Status.COMPLETED, result.text, "")
+
+
 def fail(run: Run, error: str, cut: Ask | None = None) -> Step:
     return _finish(run, Task.Status.FAILED, _keep_draft(run, cut), error)
 

@@ -26,6 +26,8 @@ class Decision:
 def resolve(context: RunContext) -> dict[str, Offer]:
     """The tools that this run may see, from the grants as they are now."""
     offers: dict[str, Offer] = {}
+    if context.mode == "bare":
+        return offers
     for source in tool_sources.values():
         for name, offer in source(context).items():
             if context.audience != "members":

@@ -38,12 +38,16 @@ def _start(run: Run) -> Step:
         return endings.fail(run, "The bot has been disabled or deleted.")
     if run.task.recoveries > MAX_RECOVERIES:
         return endings.fail(run, "The task was interrupted too many times. Retry it.")
-    try:
-        with transaction.atomic():
-            parts = [assembly.instructions(run.context), run.conversation.instructions]
-    except Exception:
-        return endings.crash(run)
-    run.instructions = "\n\n".join(filter(None, parts))
+    if run.task.mode == Task.Mode.TOOL and (calls := run.transcript[-1].neutral.calls):
+        return toolcalls.admit(run, calls) or _advance(run)
+    run.instructions = run.conversation.instructions
+    if run.task.mode == Task.Mode.AGENT:
+        try:
+            with transaction.atomic():
+                own = assembly.instructions(run.context)
+        except Exception:
+            return endings.crash(run)
+        run.instructions = f"{own}\n\n{run.instructions}".strip()
     return toolcalls.resume(run) or _advance(run)
 
 
@@ -76,6 +80,8 @@ def _advance(run: Run) -> Step:
         run.update(status=Task.Status.WAITING, lease_until=None)
         run.log("task.waiting")
         return endings.pass_on(run.task)
+    if run.task.mode == Task.Mode.TOOL:
+        return endings.hand_back(run)
     if name := toolcalls.stuck_on(run):
         return endings.stop_at_limit(run, f"Stopped: the same call to {name} failed three times.")
     if run.task.iterations >= run.context.bot.max_iterations:

@@ -1,5 +1,6 @@
 """The one way to start a run, and the ways to act on one from outside it."""
 
+import json
 from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any, Literal
@@ -15,13 +16,15 @@ from django.utils import timezone
 from bots.access import can_use
 from bots.history.models import Conversation, Message, Task
 from bots.models import Bot
+from bots.registries import commands
 from bots.runtime import approvals, conversations, endings, executing, hooks, toolcalls
-from bots.tools import Output
+from bots.tools import Arguments, Output
 from monstrum.audit import log as audit
 from monstrum.core import leases, live, prepared, work
 from monstrum.core.actor import Actor
 from monstrum.core.errors import Invalid, Refused
 from monstrum.core.text import storable, storable_json
+from monstrum.providers.adapters.base import tool_call
 from monstrum.providers.messages import Part
 
 MAX_MESSAGE_CHARACTERS = 200_000
@@ -40,12 +43,18 @@ def submit(
     tainted: bool = False,
     origin: dict[str, Any] | None = None,
     parent: Task | None = None,
+    call: tuple[str, Arguments] | None = None,
+    bare: bool = False,
+    internal: bool = False,
     launch: Literal["here", "worker", "caller"] = "worker",
 ) -> Task:
     """Store a task, and start it once the transaction commits.
 
     Without a `conversation` it is a standalone task. A `stranger` is anyone who is not a member:
     the caller has decided to serve them, and they get only what is granted to `everyone`.
+    With `call`, a tool's name and arguments, the task is that one call and no model is asked. So
+    is a message that a registered command recognises. A `bare` task is one model call with no
+    tools, whose whole system prompt is its conversation's `instructions`.
     `launch` says who runs it: this process, a worker, or the caller, through `runner.run`.
     """
     if bot.workspace_id not in (actor.workspace_id, None) or not (stranger or can_use(actor, bot)):
@@ -63,6 +72,13 @@ def submit(
         raise Invalid(
             {"instruction": f"A message can have {MAX_MESSAGE_CHARACTERS:,} characters at most."}
         )
+
+    tainted = tainted or stranger or bool(attachments)
+    if not (call or bare or parent) and instruction.lstrip().startswith("/"):
+        recognised = (command(actor, bot, instruction.strip()) for command in commands.values())
+        call = next(filter(None, recognised), None)
+    if call:
+        attachments = [*attachments, tool_call("", call[0], json.dumps(call[1]))]
 
     with transaction.atomic(savepoint=False):
         title = conversations.title_from(instruction)
@@ -85,7 +101,9 @@ def submit(
             origin=storable_json(origin or {}),
             instruction=storable(instruction),
             attachments=storable_json(msgspec.to_builtins(list(attachments))),
-            tainted=tainted or stranger or bool(attachments),
+            tainted=tainted,
+            mode=Task.Mode.TOOL if call else Task.Mode.BARE if bare else Task.Mode.AGENT,
+            internal=internal,
         )
         prepared.insert(task)
         payload = {"source": source, "instruction": task.instruction, "audience": task.audience}
@@ -146,6 +164,8 @@ def retry(*, actor: Actor, task: Task) -> Task:
         raise Refused("Its bot has been deleted.")
     if task.parent_id:
         raise Refused("This task was delegated. Retry the task that delegated it.")
+    if task.mode != Task.Mode.AGENT or task.source == "workflow":
+        raise Refused("This task was one step of something else. Start that again instead.")
     if not can_use(actor, task.bot):
         raise Http404
     if not (actor.can("bots.manage") or actor.user_id == task.user_id):

@@ -1,6 +1,7 @@
 """The one outbound HTTP client. It connects only to addresses that it has checked."""
 
 import asyncio
+import atexit
 import ipaddress
 import socket
 import ssl
@@ -11,6 +12,8 @@ from typing import Any
 import aiohttp
 from aiohttp.abc import AbstractResolver, ResolveResult
 from yarl import URL
+
+from monstrum.core import loop
 
 MAX_BYTES = 5 * 2**20
 MAX_REDIRECTS = 5
@@ -96,6 +99,12 @@ def session(reach: Reach) -> aiohttp.ClientSession:
 async def close() -> None:
     while _sessions:
         await _sessions.popitem()[1].close()
+
+
+@atexit.register
+def _close_at_exit() -> None:
+    if _sessions and loop.get().is_running():
+        loop.call(close())
 
 
 async def resolve(host: str, port: int, reach: Reach) -> list[str]:

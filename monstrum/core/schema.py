@@ -6,6 +6,7 @@ A field's `style` tells the console how to draw it: `widget`, `placeholder`, `ro
 
 import difflib
 from collections.abc import Iterable, Mapping
+from decimal import Decimal
 from typing import Any
 
 from rest_framework import serializers
@@ -116,6 +117,18 @@ class Lines(serializers.ListField):
         style = {"widget": "lines", "placeholder": placeholder}
         child = serializers.CharField(max_length=2000, validators=[each] if each else [])
         super().__init__(**{"required": False, "child": child, "style": style, **kwargs})
+
+
+class Dollars(serializers.DecimalField):
+    """An optional limit in USD."""
+
+    def __init__(self, **kwargs: Any) -> None:
+        style = {"placeholder": "No limit", "width": 4}
+        defaults = {"required": False, "allow_null": True, "style": style, "min_value": Decimal(0)}
+        super().__init__(max_digits=15, decimal_places=6, **{**defaults, **kwargs})
+
+    def to_representation(self, value: Any) -> Any:
+        return Decimal(f"{Decimal(value).normalize():f}")
 
 
 class Address(serializers.CharField):

@@ -53,13 +53,18 @@ PROJECT_APPS = [
     "monstrum.core",
     "monstrum.audit",
     "monstrum.workspaces",
+    "monstrum.inbox",
     "monstrum.providers",
     "bots",
     "bots.prompts",
     "bots.history",
     "bots.runtime",
     "bots.chat",
+    "bots.schedules",
     "resources",
+    "gateways",
+    "memory",
+    "workflows",
 ]
 INSTALLED_APPS = [
     *PROJECT_APPS,
@@ -149,7 +154,7 @@ if REDIS_URL:
         "BACKEND": "channels_redis.pubsub.RedisPubSubChannelLayer",
         "CONFIG": {"hosts": [{"address": REDIS_URL, "socket_timeout": None}]},
     }
-CELERY_BROKER_URL = REDIS_URL or "memory://"
+CELERY_BROKER_URL = REDIS_URL or "memory://localhost/"
 CELERY_BROKER_TRANSPORT_OPTIONS = {} if REDIS_URL else {"polling_interval": 0.05}
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 CELERY_TASK_IGNORE_RESULT = True

@@ -22,7 +22,7 @@ def from_apps(module: str, name: str) -> Iterator[Any]:
 def discover(package: str, name: str, *, entry_point: str) -> Iterator[Any]:
     """Yield `name` from each folder of `package`, then what other distributions register."""
     for module in iter_modules(import_module(package).__path__):
-        if module.ispkg:
-            yield getattr(import_module(f"{package}.{module.name}"), name)
+        if module.ispkg and hasattr(found := import_module(f"{package}.{module.name}"), name):
+            yield getattr(found, name)
     for point in entry_points(group=entry_point):
         yield point.load()

@@ -1,18 +1,29 @@
 """Turns a bot's bindings into the tools and grants that the Guardian works with."""
 
 import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Coroutine, Iterable, Mapping
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from django.db.models import Q, QuerySet
+
 from bots.tools import Arguments, Call, Denied, Grant, Match, Offer, Output, RunContext, Tool, alias
 from monstrum.core.prepared import Param, Select
+from monstrum.core.registry import Registry
 from resources.discovery import operations_of
-from resources.models import Binding
-from resources.scopes.base import Proposal, Scope
-from resources.types import Operation, Secret, types
+from resources.models import Binding, BotRole
+from resources.permits import Permit
+from resources.types import BoundCall, Limit, Operation, ResourceType, Secret, types
 
 logger = logging.getLogger(__name__)
+
+# Limits from outside the binding that an executor must keep too.
+outer_limits = Registry[Callable[[Call], Coroutine[Any, Any, list[Limit]]]]()
+
+
+class BoundTool(Tool):
+    """A tool of a resource. Tools from other sources may bear any resource's name."""
 
 
 class BindingGrant(Grant):
@@ -20,90 +31,102 @@ class BindingGrant(Grant):
         self.binding = binding
         self.resource = resource = binding.resource
         self.kind = types[resource.type]
-        self.label = f"the binding to {resource}"
+        self.source = f"the role {binding.role}" if binding.role else "the binding"
+        self.label = f"{self.source} {'on' if binding.role else 'to'} {resource}"
         self.audience = binding.audience
         self.approval = binding.approval
         self.forbid_self_approval = binding.forbid_self_approval
         self.trusted = resource.trusted
-        self.timeout_seconds = resource.timeout_seconds
+        self.timeout_seconds = None if self.kind.own_timeout else resource.timeout_seconds
         self.limits = " ".join(filter(None, (s.describe(binding.scope) for s in self.kind.scopes)))
         self.summary = f"{resource.description} {self.limits}".strip()
+        self.permit = Permit(resource, Limit(f"binding:{binding.pk}", binding.scope), binding.ask)
 
-    def operations(self) -> list[Operation]:
+    @cached_property
+    def operations(self) -> dict[str, Operation]:
         """With none ticked: all of a static type's, and none of a discovered one's."""
         ticked = set(self.binding.operations)
         everything = not (ticked or self.kind.discovers)
-        return [each for each in operations_of(self.resource) if everything or each.name in ticked]
+        return {o.name: o for o in operations_of(self.resource) if everything or o.name in ticked}
 
     def check(self, context: RunContext, tool: Tool, arguments: Arguments) -> Match:
         if self.kind.needs_credential and not self.binding.credential:
             raise Denied(
                 f"{self.resource} has no credential. Add one, and choose it in the binding."
             )
-        rules, vouched = [], False
-        ask = (
-            f"{tool.operation} needs approval each time."
-            if tool.operation in self.binding.ask
-            else ""
-        )
-        exact = arguments
-        for scope, compiled in self._rules:
-            if match := scope.check(
-                compiled, Proposal(context, self.resource, tool.operation, arguments)
-            ):
-                rules.append(match.rule)
-                vouched, ask = vouched or match.vouched, ask or match.ask
-                exact = {**exact, **(match.arguments or {})}
-        return Match(", ".join(filter(None, rules)), vouched, ask, exact)
+        return self.permit.check(context, tool.operation, arguments)
 
     def secrets(self) -> Iterable[Any]:
         return [self._secret()]
 
     async def execute(self, call: Call) -> Output:
-        return await self.kind.execute(call, self.resource, self._secret())
+        limits = [self.permit.limit]
+        for source in outer_limits.values():
+            limits += await source(call)
+        operation = self.operations[call.tool.operation]
+        bound = BoundCall(**vars(call), operation=operation, binding=self.binding, limits=limits)
+        return await self.kind.execute(bound, self.resource, self._secret())
 
     def _secret(self) -> Secret:
-        return self.binding.credential.reveal() if self.binding.credential else {}
-
-    @cached_property
-    def _rules(self) -> list[tuple[Scope, Any]]:
-        scopes, given = self.kind.scopes, self.binding.scope
-        for key in given.keys() - {key for scope in scopes for key in scope.fields(self.resource)}:
-            raise Denied(f"The binding has a limit that is not understood: {key}.")
-        names = {each.name for each in operations_of(self.resource, hidden=True)}
-        ask = [entry for entry in self.binding.ask if entry not in names]
-        return [(scope, scope.compile(given, ask)) for scope in scopes]
+        return self.kind.reveal(self.binding.credential) if self.binding.credential else {}
 
 
-def offers_of(bindings: Iterable[Binding]) -> dict[str, Offer]:
-    found: dict[str, Offer] = {}
+@dataclass(frozen=True)
+class Holdings:
+    """What a set of bindings grants."""
+
+    grants: dict[int | None, BindingGrant]  # By binding.
+    offers: dict[str, Offer]
+    conditional: list[tuple[str, BindingGrant, Operation]]  # Those that a type may withhold.
+
+    def offered(self, context: RunContext) -> Mapping[str, Offer]:
+        withheld = {
+            name
+            for name, grant, operation in self.conditional
+            if not grant.kind.offered(context, grant.resource, operation)
+        }
+        if not withheld:
+            return self.offers
+        return {name: offer for name, offer in self.offers.items() if name not in withheld}
+
+
+def holdings_of(bindings: Iterable[Binding]) -> Holdings:
+    held = Holdings({}, {}, [])
     for binding in bindings:
         try:
             grant = BindingGrant(binding)
-            operations = grant.operations()
+            operations = grant.operations.values()
         except Exception:  # Such as a type whose package is gone. It grants nothing.
             logger.exception("The binding %s cannot be read", binding.pk)
             continue
+        held.grants[binding.pk] = grant
+        resource = binding.resource.name
         for each in operations:
-            name = alias(binding.resource.name, each.name)
-            tool = Tool(
-                name,
-                binding.resource.name,
-                each.name,
-                each.description,
-                each.schema,
-                each.read_only,
+            name = alias(resource, each.name)
+            tool = BoundTool(
+                name, resource, each.name, each.description, each.schema, each.read_only
             )
-            found[name] = Offer(tool, [*(found[name].grants if name in found else ()), grant])
-    return found
+            earlier = held.offers[name].grants if name in held.offers else ()
+            held.offers[name] = Offer(tool, [*earlier, grant])
+            if type(grant.kind).offered is not ResourceType.offered:
+                held.conditional.append((name, grant, each))
+    return held
 
 
-_current = Select(
-    lambda: Binding.objects.filter(
-        bot=Param("bot"), resource__workspace=Param("workspace")
-    ).select_related("resource", "credential")
-).derive(offers_of)
+def effective(bot_id: int | Param, workspace_id: int | Param) -> QuerySet[Binding]:
+    """A bot's own bindings, and those of its roles and their ancestors."""
+    roles = BotRole.lineage.through.objects.filter(from_botrole__bots=bot_id).values("to_botrole")
+    return Binding.objects.filter(
+        Q(bot=bot_id) | Q(role__in=roles), resource__workspace=workspace_id
+    ).select_related("resource", "credential", "role")
+
+
+_current = Select(lambda: effective(Param("bot"), Param("workspace"))).derive(holdings_of)
+
+
+def holdings(bot_id: int, workspace_id: int) -> Holdings:
+    return _current(bot=bot_id, workspace=workspace_id)
 
 
 def offers(context: RunContext) -> Mapping[str, Offer]:
-    return _current(bot=context.bot.pk, workspace=context.workspace_id)
+    return holdings(context.bot.pk, context.workspace_id).offered(context)

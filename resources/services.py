@@ -106,12 +106,20 @@ def store(*, actor: Actor, draft: Draft) -> Resource:
     actor.require("resources.manage")
     resource = draft.resource or Resource(workspace_id=actor.workspace_id)
     values = dict(draft.values)
-    if draft.found is not None:
-        values["discovered"] = discovery.merge(resource.discovered, draft.found)
+    kind = types[values["type"]]
+    if "config" in values:
+        with at("config"):
+            values["config"] = kind.settle(actor, resource, values["config"])
+    if not draft.resource:
+        values.setdefault("timeout_seconds", kind.timeout_seconds)
+        values["discovered"] = discovery.merge([], draft.found or [])
     audit.save(actor, "resource", resource, values)
+    if draft.resource and draft.found is not None:
+        discovery.store(actor=actor, resource=resource, found=draft.found)
     names = {each.name for each in discovery.operations_of(resource, hidden=True)}
     for name in set(values.get("read_only_tools", ())) - names:
-        raise Invalid({"read_only_tools": f"{resource} has no tool named {name}."})
+        if not discovery.undiscovered(resource):
+            raise Invalid({"read_only_tools": f"{resource} has no tool named {name}."})
     for name, secret in draft.secrets.items():
         credential = resource.credentials.filter(name=name).first() or Credential(resource=resource)
         sealed = seal(secret, credential.owner, previous=credential.secret)
@@ -123,6 +131,7 @@ def store(*, actor: Actor, draft: Draft) -> Resource:
         )
         if resource.credentials.count() == 1:
             resource.bindings.filter(credential=None).update(credential=credential)
+    kind.stored(actor, resource)
     return resource
 
 
@@ -133,22 +142,19 @@ def save_resource(*, actor: Actor, resource: Resource | None, data: dict[str, An
     )
 
 
-@transaction.atomic
 def review_tools(*, actor: Actor, resource: Resource, names: list[str]) -> None:
-    """Accept new or changed tools as they now are."""
-    actor.require("resources.manage")
-    tools = [
-        {**tool, "state": "ready"} if tool["name"] in names and tool["state"] != "broken" else tool
-        for tool in resource.discovered
-    ]
-    audit.save(actor, "resource", resource, {"discovered": tools})
+    discovery.review(actor=actor, resource=resource, seen=dict.fromkeys(names))
 
 
 @transaction.atomic
 def delete_resource(*, actor: Actor, resource: Resource) -> None:
     actor.require("resources.manage")
-    if users := sorted({binding.bot.name for binding in resource.bindings.select_related("bot")}):
+    if users := sorted(
+        {each.holder.name for each in resource.bindings.select_related("bot", "role")}
+    ):
         raise Refused(f"{resource} is bound to {', '.join(users)}. Unbind it there first.")
+    if kind := types.get(resource.type):
+        kind.deleting(actor, resource)
     audit.delete(actor, "resource", resource)
 
 

@@ -1,6 +1,7 @@
 """A scope is one kind of limit in a binding: how it is entered, and what it admits."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +17,15 @@ class Proposal:
 
     context: RunContext
     resource: Resource
+    operation: str
+    arguments: Arguments
+    key: str = ""  # Names the binding or delegate entry whose rules these are.
+
+
+@dataclass(frozen=True)
+class Used:
+    """A call from the log."""
+
     operation: str
     arguments: Arguments
 
@@ -40,3 +50,15 @@ class Scope(ABC):
     def accepts_ask(self, rule: str) -> bool:
         """Whether this entry of a binding's `ask` is one of its rules. May raise `Invalid`."""
         return False
+
+    def narrowest(self, resource: Resource, calls: Sequence[Used]) -> dict[str, Any]:
+        """Values for its keys that admit these calls and little else. A key left out stays."""
+        return {}
+
+    def widen(self, resource: Resource, scope: dict[str, Any], call: Used) -> dict[str, Any]:
+        """Values for its keys that admit what `scope` does, and also a call that it refuses."""
+        return {
+            key: [*dict.fromkeys([*scope.get(key, ()), *rules])]
+            for key, rules in self.narrowest(resource, [call]).items()
+            if isinstance(rules, list)
+        }

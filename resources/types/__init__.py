@@ -5,13 +5,14 @@ Each folder here exports one as `TYPE`. Other packages use the `monstrum.resourc
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
-from bots.tools import Call, Output
+from bots.tools import Call, Output, RunContext
+from monstrum.core.actor import Actor
 from monstrum.core.registry import Registry
 from monstrum.core.schema import Schema
-from resources.models import Resource
+from resources.models import Binding, Credential, Resource
 from resources.scopes.base import Scope
 
 Secret = dict[str, Any]
@@ -23,6 +24,25 @@ class Operation:
     description: str
     schema: dict[str, Any]
     read_only: bool = False
+    # JSON that the executor needs, such as a method and a path. A change to it needs review too.
+    extra: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Limit:
+    """The `scope` of a binding, or of an entry of a delegate scope, that admitted a call."""
+
+    key: str  # Stable, for counting use against it: the `Proposal.key` of its check.
+    scope: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class BoundCall(Call):
+    """What is only known while a call runs, such as a redirect, must fit all of its `limits`."""
+
+    operation: Operation
+    binding: Binding
+    limits: Sequence[Limit]  # The binding's first, then those of the callers.
 
 
 def arguments(required: Sequence[str], **properties: dict[str, Any]) -> dict[str, Any]:
@@ -51,6 +71,11 @@ class ResourceType(ABC):
     # True when the tools come from `discover`. They must then be ticked in a binding, one by one.
     discovers = False
     panel = ""  # A template for the resource's page.
+    addable = True  # False when its resources are made by something else than the console's form.
+    timeout_seconds = 60  # A new resource's.
+    own_timeout = False  # True when `execute` enforces the resource's timeout itself.
+    repeatable = False  # True when `execute` has one effect per `Call.id`, however often it runs.
+    check_seconds: int | None = None  # How often it is tested, or rediscovered, unasked.
 
     def ready(self) -> None:  # noqa: B027
         """Register anything else that the type brings."""
@@ -63,16 +88,49 @@ class ResourceType(ABC):
         """Where it is, in a few words, for lists."""
         return ""
 
-    async def discover(self, resource: Resource, secret: Secret) -> list[Operation]:
-        """Raises `ToolError`. An operation's `read_only` counts as a hint only."""
-        return []
+    def offered(self, context: RunContext, resource: Resource, operation: Operation) -> bool:
+        """Whether a granted operation exists in this run. Asked for every decision."""
+        return True
+
+    def settle(self, actor: Actor, resource: Resource, config: dict[str, Any]) -> dict[str, Any]:
+        """The config to store, given the validated one. In the transaction; may raise `Invalid`."""
+        return config
+
+    def shown_config(self, resource: Resource) -> dict[str, Any]:
+        """The config as the form, the API and an export show it: the reverse of `settle`."""
+        return resource.config
+
+    def stored(self, actor: Actor, resource: Resource) -> None:  # noqa: B027
+        """Called in the transaction that creates or changes a resource."""
+
+    def deleting(self, actor: Actor, resource: Resource) -> None:  # noqa: B027
+        """Called in the transaction that deletes a resource, just before. May raise `Refused`."""
+
+    def status(self, resource: Resource) -> tuple[bool, str] | None:
+        """Whether it works now, and why, for a type that knows without being tested."""
+        return None
+
+    def warning(self, actor: Actor, binding: Binding) -> str:
+        """Why a valid binding will not do what its author expects."""
+        return ""
+
+    def reveal(self, credential: Credential) -> Secret:
+        """What `test`, `discover` and `execute` get. Every text in it is scrubbed from results."""
+        return credential.reveal()
+
+    async def discover(self, resource: Resource, secret: Secret) -> list[Operation] | None:
+        """Raises `ToolError`. An operation's `read_only` counts as a hint only.
+
+        None keeps what is stored. Tools that arrive by themselves go to `discovery.store`.
+        """
+        return None
 
     @abstractmethod
     async def test(self, resource: Resource, secret: Secret) -> str:
         """Say what works, or raise `ToolError` with the cause and the next step."""
 
     @abstractmethod
-    async def execute(self, call: Call, resource: Resource, secret: Secret) -> Output:
+    async def execute(self, call: BoundCall, resource: Resource, secret: Secret) -> Output:
         """Run a call that the Guardian has allowed."""
 
 

@@ -5,8 +5,12 @@ class HistoryConfig(AppConfig):
     name = "bots.history"
 
     def ready(self) -> None:
+        from bots.history.views import approvals
         from bots.registries import Tab, tabs
         from monstrum.core.actor import permissions
+        from monstrum.core.console import NavItem, navigation
 
         permissions.add("history.view_all", "Read everyone's conversations and tasks", order=40)
         tabs.add("bot-history", Tab("Execution History"), order=40)
+        link = NavItem("Approvals", "shield-check", badge=approvals.badge)
+        navigation.add("approvals", link, order=6)

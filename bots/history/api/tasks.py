@@ -6,7 +6,6 @@ from rest_framework import serializers
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
-from rest_framework.routers import SimpleRouter
 
 from bots.access import get_bot
 from bots.history import access
@@ -100,7 +99,3 @@ class TaskViewSet(ReadViewSet):
     def retry(self, request: Request, pk: str) -> Response:
         """Start a new task with the same instruction."""
         return self.show(tasks.retry(actor=self.actor, task=self.get_object()), 202)
-
-
-router = SimpleRouter()
-router.register("tasks", TaskViewSet, "task")

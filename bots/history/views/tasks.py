@@ -5,6 +5,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
 from bots.history import access
+from bots.history.views import approvals
 from bots.pages import open_tab, render_tab
 from bots.runtime import tasks
 from monstrum.core.console import ConsoleRequest
@@ -19,7 +20,18 @@ def history(request: ConsoleRequest, slug: str) -> HttpResponse:
 
 def task(request: ConsoleRequest, pk: UUID) -> HttpResponse:
     found = get_object_or_404(access.visible_tasks(request.actor), pk=pk)
-    return render(request, "history/task.html", {"task": found, "entries": access.timeline(found)})
+    asking = approvals.with_tasks(
+        request.actor, approvals.waiting(request.actor).filter(task=found)
+    )
+    return render(
+        request,
+        "history/task.html",
+        {
+            "task": found,
+            "entries": access.timeline(found),
+            "cards": approvals.cards(request.actor, asking),
+        },
+    )
 
 
 @require_POST

@@ -6,7 +6,9 @@ class CoreConfig(AppConfig):
 
     def ready(self) -> None:
         import monstrum.celery  # noqa: F401
-        from monstrum.core import console
+        from monstrum.core import console, limits, work
+
+        work.chores.add("rate-windows", limits.forget_past)
 
         console.navigation.add("home", console.NavItem("Home", "house"), order=0)
         console.navigation.add(

@@ -98,17 +98,33 @@ def update(
     return _execute(model, sql, [*values.items(), *add.items(), *where.items()]) > 0
 
 
-def tally(model: type[models.Model], key: Mapping[str, Any], add: Mapping[str, int]) -> None:
-    """Add to the counters of the row with this unique key, creating it from its defaults."""
+def tally(
+    model: type[models.Model],
+    key: Mapping[str, Any],
+    add: Mapping[str, int],
+    initial: Mapping[str, Any] | None = None,
+) -> tuple[int, ...]:
+    """Add to the counters of the row with this unique key, and return their new values.
+
+    A missing row is made from `initial` and the model's defaults.
+    """
     sql, defaults = _tally_sql(model, tuple(key), tuple(add))
-    _execute(model, sql, [*key.items(), *add.items(), *defaults])
+    rest = {**defaults, **(initial or {})}
+    return _execute(model, sql, [*key.items(), *add.items(), *rest.items()], fetch=True)
 
 
-def _execute(model: Any, sql: str, params: list[tuple[str, Any]]) -> int:
+def delete(row: models.Model) -> bool:
+    """Delete a row that nothing refers to. Says whether it was still there."""
+    meta = row._meta
+    sql = f"DELETE FROM {meta.db_table} WHERE {_columns(row, [meta.pk.name])[0]} = %s"
+    return _execute(row, sql, [(meta.pk.name, row.pk)]) > 0
+
+
+def _execute(model: Any, sql: str, params: list[tuple[str, Any]], fetch: bool = False) -> Any:
     current, field = connections["default"], model._meta.get_field
     with current.cursor() as cursor:
         cursor.execute(sql, [field(name).get_db_prep_save(v, current) for name, v in params])
-        return cursor.rowcount
+        return cursor.fetchall()[0] if fetch else cursor.rowcount
 
 
 def _columns(model: Any, names: Sequence[str]) -> list[str]:
@@ -136,10 +152,11 @@ def _update_sql(model: Any, where: Sequence[str], values: Sequence[str], add: Se
 
 
 @cache
-def _tally_sql(model: Any, key: Sequence[str], add: Sequence[str]) -> tuple[str, list[Any]]:
+def _tally_sql(model: Any, key: Sequence[str], add: Sequence[str]) -> tuple[str, dict[str, Any]]:
     given = {model._meta.get_field(name) for name in (*key, *add)} | {model._meta.auto_field}
-    defaults = [(f.name, f.get_default()) for f in model._meta.concrete_fields if f not in given]
-    table = model._meta.db_table
-    sums = ", ".join(f"{c} = {table}.{c} + excluded.{c}" for c in _columns(model, add))
-    head = _insert_into(model, [*key, *add, *(name for name, _ in defaults)])
-    return f"{head} ON CONFLICT ({', '.join(_columns(model, key))}) DO UPDATE SET {sums}", defaults
+    defaults = {f.name: f.get_default() for f in model._meta.concrete_fields if f not in given}
+    table, counters = model._meta.db_table, _columns(model, add)
+    sums = ", ".join(f"{c} = {table}.{c} + excluded.{c}" for c in counters)
+    head = _insert_into(model, [*key, *add, *defaults])
+    conflict = f"ON CONFLICT ({', '.join(_columns(model, key))}) DO UPDATE SET {sums}"
+    return f"{head} {conflict} RETURNING {', '.join(counters)}", defaults

@@ -70,7 +70,7 @@ def ours(stack: ExitStack, folder: Path, llm: str, mcp: str, postgres: str, bot:
     manifest = {
         "providers": [{"name": "local", "base_url": llm, "models": models}],
         "resources": [echo],
-        "bots": [{"name": bot, "bindings": bindings}],
+        "bots": [{"name": bot, "bindings": bindings, "monthly_budget_usd": 1000}],
     }
     (folder / "manifest.yaml").write_text(yaml.safe_dump(manifest))
     command("createsuperuser", "--noinput", "--username", "admin", "--email", "admin@example.org")

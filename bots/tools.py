@@ -3,7 +3,7 @@
 import hashlib
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -47,6 +47,13 @@ class Suspend(Exception):
     """The result comes later, through `bots.runtime.tasks.deliver`. The task waits meanwhile."""
 
 
+class Prepare(Exception):
+    """A prompt section needs network work first. Raise it once per task; `work` must not raise."""
+
+    def __init__(self, work: Callable[[], Awaitable[object]]) -> None:
+        self.work = work
+
+
 @dataclass(frozen=True)
 class Tool:
     name: str  # As the model sees it: see `alias`.
@@ -55,6 +62,8 @@ class Tool:
     description: str
     schema: dict[str, Any]
     read_only: bool = False
+    repeatable: bool = False  # Idempotent by `Call.id`, so it may run again after a crash.
+    internal: bool = False  # It touches nothing but the run itself, so no `Guard` limits it.
 
     @cached_property
     def validator(self) -> Any:
@@ -120,6 +129,10 @@ class Offer:
 
 class Guard:
     """A limit on a whole run, on top of its grants, such as a delegate scope."""
+
+    def for_run(self, context: RunContext) -> "Guard | None":
+        """The guard to use for one decision or listing, or None when it does not apply."""
+        return self
 
     def admits(self, context: RunContext, tool: Tool) -> bool:
         """Whether the model may see and call the tool at all."""

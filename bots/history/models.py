@@ -37,6 +37,7 @@ class Conversation(models.Model):
     model = models.CharField(max_length=200, blank=True)
     summary = models.TextField(blank=True)  # Stands for the messages up to `summary_through`.
     summary_through = models.UUIDField(null=True)
+    counted = models.JSONField(default=list)  # The provider's count of the last request's tokens.
     created_at = models.DateTimeField(default=timezone.now)
     last_active_at = models.DateTimeField(default=timezone.now)
     ended_at = models.DateTimeField(null=True)

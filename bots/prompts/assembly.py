@@ -24,7 +24,7 @@ def resource_summary(offers: Iterable[Offer]) -> str:
     """What the bot can reach right now. It changes when a binding does."""
     tools: dict[str, list[str]] = {}
     limits: dict[str, dict[str, None]] = {}
-    for offer in offers:
+    for offer in (each for each in offers if not each.tool.internal):
         tools.setdefault(offer.tool.resource, []).append(offer.tool.name)
         limits.setdefault(offer.tool.resource, {}).update((g.summary, None) for g in offer.grants)
     lines = [

@@ -15,10 +15,11 @@ DEFAULTS = {
     f"that you are addressed in. {_CONDUCT}",
     "group": "This is a group chat. Each message starts with its speaker's name. Answer the person "
     "who addressed you, keep it short, and remember that everyone here reads your reply.",
-    "planning": "Before you act, write your plan with the update_plan tool: a few concrete steps. "
-    "Then carry the steps out in order, and update each one's status as you go.",
-    "adaptive": "Before you act, write your plan with the update_plan tool: a few concrete steps. "
-    "After each result, ask whether the plan still holds, and revise it when it does not.",
+    "planning": "You work from a plan of a few concrete steps, written before you act. Carry the "
+    "steps out in order, and report each one's status with the update_plan tool as you go.",
+    "adaptive": "You work from a plan of a few concrete steps, written before you act. After each "
+    "result, ask whether the plan still holds. Report progress, and rewrite the steps when they no "
+    "longer fit, with the update_plan tool.",
     "memory_extraction": "You keep an assistant's long-term memory. From the conversation, take "
     "only what will matter in later ones: lasting preferences, rules, notable events and facts. "
     "Leave out small talk, passing state and anything secret. Most conversations teach nothing.",

@@ -5,7 +5,8 @@ class RuntimeConfig(AppConfig):
     name = "bots.runtime"
 
     def ready(self) -> None:
-        from bots.runtime import approvals, conversations, runner, tasks
+        from bots import registries
+        from bots.runtime import approvals, conversations, planning, runner, tasks
         from monstrum.core import work
         from monstrum.core.actor import permissions
 
@@ -13,3 +14,5 @@ class RuntimeConfig(AppConfig):
         work.jobs.add("task", work.Job(runner.run, tasks.due))
         work.chores.add("approvals", approvals.expire_overdue)
         work.chores.add("conversations", conversations.end_idle)
+        registries.tool_sources.add("plan", planning.offers, order=99)
+        registries.prompt_sections.add("plan", planning.prompt_section, order=20)

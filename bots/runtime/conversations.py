@@ -12,7 +12,7 @@ from bots.history.models import Conversation, Message, Task
 from bots.models import Bot
 from bots.runtime import hooks
 from monstrum.audit import log as audit
-from monstrum.core import prepared
+from monstrum.core import live, prepared
 from monstrum.core.actor import Actor
 from monstrum.core.text import storable
 from monstrum.providers import messages as neutral
@@ -46,6 +46,8 @@ def add_messages(conversation: Conversation, messages: Sequence[neutral.Message]
     for row, message in zip(rows, messages, strict=True):
         row.set_parts(message.parts)
     Message.objects.bulk_create(rows)
+    if conversation.kind != Conversation.Kind.TASK:
+        live.publish(hooks.topic(conversation.pk), {"type": "changed", "task": None, "status": ""})
 
 
 @transaction.atomic

@@ -82,7 +82,7 @@ def let_go(run: Run) -> None:
         mine = Task.objects.filter(pk=run.task.pk, attempt=run.task.attempt)
         mine.update(lease_until=None, active_seconds=run.active_seconds)
         cut = _interrupt(run)
-        run.task.refresh_from_db()
+        run.task.refresh_from_db(fields=["status", "error", "finished_at"])
         if mine.filter(status=Task.Status.CANCELLED).exists() and (text := _keep_draft(run, cut)):
             mine.update(output=text)
 
@@ -93,7 +93,9 @@ def after_finish(task: Task) -> None:
         listener(task)
     if task.conversation.kind != Conversation.Kind.TASK:
         prepared.update(
-            Conversation, {"id": task.conversation_id}, {"last_active_at": task.finished_at}
+            Conversation,
+            {"id": task.conversation_id},
+            {"last_active_at": task.finished_at, "counted": task.conversation.counted},
         )
         pass_on(task)
 
@@ -127,7 +129,7 @@ def _interrupt(run: Run) -> Ask | None:
 
 def _keep_draft(run: Run, cut: Ask | None) -> str:
     """What the model had written when it was cut off stays in the transcript."""
-    text = "".join(cut.text) if cut else ""
+    text = "".join(cut.text) if cut and cut.purpose == "answer" else ""
     if cut and text:
         run.say("assistant", [Text(text)], cut.message_id)
     return text

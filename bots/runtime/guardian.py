@@ -1,13 +1,13 @@
 """The one gate that every tool call passes. Whatever it cannot establish is a denial."""
 
 import logging
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
 from bots.models import Bot
 from bots.registries import guards, tool_sources
-from bots.tools import Arguments, Denied, Grant, Match, Offer, RunContext, Tool
+from bots.tools import Arguments, Denied, Grant, Guard, Match, Offer, RunContext, Tool
 from monstrum.core.secrets import UnreadableSecret
 
 logger = logging.getLogger(__name__)
@@ -29,11 +29,17 @@ def resolve(context: RunContext) -> dict[str, Offer]:
     if context.mode == "bare":
         return offers
     for source in tool_sources.values():
-        for name, offer in source(context).items():
-            if context.audience != "members":
-                offer = Offer(offer.tool, [g for g in offer.grants if g.audience == "everyone"])
-            if offer.grants and all(guard.admits(context, offer.tool) for guard in guards.values()):
-                offers[name] = offer
+        offers.update(source(context))
+    if context.audience != "members":
+        public = (
+            (n, o.tool, [g for g in o.grants if g.audience == "everyone"])
+            for n, o in offers.items()
+        )
+        offers = {name: Offer(tool, grants) for name, tool, grants in public if grants}
+    for guard in _guards(context):
+        offers = {
+            n: o for n, o in offers.items() if o.tool.internal or guard.admits(context, o.tool)
+        }
     return offers
 
 
@@ -59,6 +65,10 @@ def decide(
         )
 
 
+def _guards(context: RunContext) -> Iterable[Guard]:
+    return filter(None, (guard.for_run(context) for guard in guards.values()))
+
+
 def _weigh(context: RunContext, offer: Offer, arguments: Arguments, waived: bool) -> Decision:
     tool = offer.tool
     if context.bot.status == Bot.Status.DISABLED:
@@ -68,8 +78,11 @@ def _weigh(context: RunContext, offer: Offer, arguments: Arguments, waived: bool
         raise Denied(
             f"The arguments do not fit the tool{place and f' at {place}'}: {error.message[:300]}"
         )
-    limits = [guard.check(context, tool, arguments) for guard in guards.values()]
-    must_ask = next((limit.ask for limit in limits if limit and limit.ask), "")
+    must_ask = ""
+    for guard in () if tool.internal else _guards(context):
+        if limit := guard.check(context, tool, arguments):
+            must_ask = must_ask or limit.ask
+            arguments = arguments if limit.arguments is None else limit.arguments
 
     question, refusals = None, []
     for grant in offer.grants:

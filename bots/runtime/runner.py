@@ -7,13 +7,16 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 from uuid import UUID
+from weakref import WeakValueDictionary
 
 from django.db import InterfaceError, OperationalError
 
 from bots.history.models import Task
 from bots.runtime import endings, executing, hooks, steps
-from bots.runtime.state import Allowed, Ask, Run, Step
+from bots.runtime.state import Allowed, Ask, Pause, Run, Step
 from bots.runtime.streaming import AppendOnly, Broadcast, OnText
+from bots.spend import ledger
+from bots.tools import Prepare
 from monstrum.core import leases, live, loop
 from monstrum.core.db import db
 from monstrum.providers.messages import ModelError
@@ -22,6 +25,7 @@ logger = logging.getLogger(__name__)
 
 _POLL_SECONDS = 2
 _controls: dict[str, dict[str, Callable[[], object]]] = {}  # By task, then by event type.
+_lines = WeakValueDictionary[str, asyncio.Lock]()
 _listener: asyncio.Task[None] | None = None
 
 
@@ -30,6 +34,8 @@ async def _loop(run: Run, step: Step, watchers: Broadcast) -> None:
     while step:
         if isinstance(step, Ask):
             step = await _ask(run, step, watchers)
+        elif isinstance(step, Pause):
+            step = await _pause(run, step)
         else:
             step = await _execute(run, step)
 
@@ -37,16 +43,28 @@ async def _loop(run: Run, step: Step, watchers: Broadcast) -> None:
 async def _ask(run: Run, ask: Ask, watchers: Broadcast) -> Step:
     async def on_text(piece: str) -> None:
         ask.text.append(piece)
-        await watchers.add(ask, piece)
+        if ask.purpose == "answer":
+            await watchers.add(ask, piece)
 
-    if ask.delay:
-        await asyncio.sleep(ask.delay)
     ask.started = time.monotonic()
     try:
-        reply = await ask.model.stream(ask.request, on_text)
+        with ledger.kept(ask.hold):
+            reply = await ask.model.stream(ask.request, on_text)
     except ModelError as error:
         return await db(steps.after_failure, run, ask, error)
     return await db(steps.after_reply, run, ask, reply)
+
+
+async def _pause(run: Run, pause: Pause) -> Step:
+    """Runs that wait for one budget stand in line, so that only the first keeps asking."""
+    line = _lines.setdefault(pause.queue, asyncio.Lock()) if pause.queue else asyncio.Lock()
+    await asyncio.sleep(pause.seconds)
+    async with line:
+        while True:
+            step = await db(steps.after_pause, run)
+            if not (isinstance(step, Pause) and step.queue == pause.queue):
+                return step
+            await asyncio.sleep(step.seconds)
 
 
 async def _execute(run: Run, calls: list[Allowed]) -> Step:
@@ -72,7 +90,13 @@ async def run(task_id: UUID | str, on_text: OnText | None = None) -> Task | None
 
     With `on_text`, the answer streams there instead of to the conversation's live topic.
     """
-    if not (begun := await db(steps.begin, UUID(str(task_id)))):
+    task_id = UUID(str(task_id))
+    try:
+        begun = await db(steps.begin, task_id)
+    except Prepare as need:
+        await need.work()
+        begun = await db(steps.begin, task_id)
+    if not begun:
         return None
     current, step = begun
     watchers = AppendOnly(current, on_text) if on_text else Broadcast(current)

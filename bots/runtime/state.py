@@ -10,10 +10,10 @@ from typing import Any
 from uuid import UUID
 
 from django.db import transaction
-from django.utils import timezone
 
-from bots.history.models import Conversation, DailyUsage, Message, Task
+from bots.history.models import Conversation, Message, Task
 from bots.runtime import hooks
+from bots.spend import ledger
 from bots.tools import Call, Grant, Offer, RunContext
 from monstrum.audit import log as audit
 from monstrum.audit.models import Entry
@@ -24,17 +24,36 @@ from monstrum.providers.choice import Model
 from monstrum.providers.messages import Part, Request
 
 
+@dataclass(frozen=True)
+class Size:
+    """A request's input, in tokens."""
+
+    likely: int
+    most: int
+    mark: list[int]  # Lets a later request know that it starts with this one.
+
+
 @dataclass
 class Ask:
     """The next step is a model call."""
 
     model: Model
     request: Request
-    message_id: UUID
-    failures: int = 0
-    delay: float = 0
+    message_id: UUID  # The same for every attempt at one message.
+    hold: ledger.Hold
+    size: Size
+    purpose: str  # answer, plan or summary
+    covers: Message | None  # The last message that a summary stands for.
     started: float = 0  # Zero until the request is on its way.
     text: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Pause:
+    """The next step is to wait, and then prepare the model call again."""
+
+    seconds: float
+    queue: str = ""  # The budget that it waits for.
 
 
 @dataclass
@@ -46,8 +65,8 @@ class Allowed:
     grant: Grant
 
 
-# What to do next: ask the model, execute these calls, or nothing, because the run ends or waits.
-Step = Ask | list[Allowed] | None
+# What to do next. None means that the run has ended, or waits for a person.
+Step = Ask | Pause | list[Allowed] | None
 
 
 class Run:
@@ -62,10 +81,17 @@ class Run:
         self.instructions = ""
         self.offers: dict[str, Offer] = {}
         self.asking: Ask | None = None
+        self.ancestors = ledger.lineage(task.parent_id)
+        self.draft_id: UUID | None = None
+        self.failures = 0  # Of model calls, since the last answer.
+        self.on_fallback = self.blocked = False
+        self.window: int | None = None  # What the context must be, judging by an overflow.
+        self.planned_at: int | None = None
         self.logged_prompt: object = None
         self.usage = Counter[str]()
         self._clock = time.monotonic() - task.active_seconds
         self._lock = threading.RLock()  # A cancelled step may still be running on its thread.
+        self._logged = False
         self._entries: list[Entry] = []
         self._messages: list[Message] = []
 
@@ -79,18 +105,20 @@ class Run:
         with self._lock, transaction.atomic(savepoint=False):
             self._entries, self._messages = [], []
             self.usage.clear()
+            self._logged = False
             if fenced:
                 self.update(lease_until=leases.expiry(), active_seconds=self.active_seconds)
             yield
             self.flush()
-            hooks.announce(self.task)
+            if self._logged:
+                hooks.announce(self.task)
 
     def flush(self) -> None:
         prepared.insert(*self._messages)
         prepared.insert(*self._entries)
         self._entries, self._messages = [], []
         if self.usage:
-            count_usage(self.task.workspace_id, self.context.bot.pk, self.usage)
+            ledger.count_usage(self.task.workspace_id, self.context.bot.pk, self.usage)
             self.usage.clear()
 
     def update(self, **values: Any) -> None:
@@ -102,11 +130,15 @@ class Run:
             setattr(task, name, value)
 
     def log(self, action: str, target: object = "", **payload: Any) -> None:
+        self._logged = True
         ids: dict[str, Any] = {"bot_id": self.context.bot.pk, "task_id": self.task.pk}
         self._entries.append(audit.entry(self.actor, action, target, payload, **ids))
 
+    def last_id(self) -> UUID | None:
+        return self.transcript[-1].pk if self.transcript else self.conversation.summary_through
+
     def next_id(self) -> UUID:
-        return new_id(after=self.transcript[-1].pk if self.transcript else None)
+        return new_id(after=self.last_id())
 
     def say(
         self, role: str, parts: list[Part], message_id: UUID | None = None, **fields: Any
@@ -131,8 +163,3 @@ class Run:
         if not self.context.tainted:
             self.context.tainted = self.conversation.tainted = True
             prepared.update(Conversation, {"id": self.conversation.pk}, {"tainted": True})
-
-
-def count_usage(workspace_id: int, bot_id: int, counts: dict[str, int]) -> None:
-    key = {"workspace_id": workspace_id, "bot_id": bot_id, "day": timezone.now().date()}
-    prepared.tally(DailyUsage, key, counts)

@@ -7,9 +7,10 @@ from django.db import IntegrityError, transaction
 from bots.history.models import Task
 from bots.models import Bot
 from bots.prompts import assembly
-from bots.runtime import asking, claiming, endings, toolcalls
+from bots.runtime import asking, claiming, compaction, endings, planning, toolcalls
 from bots.runtime.state import Allowed, Ask, Run, Step
-from bots.tools import Output
+from bots.spend.ledger import OverBudget
+from bots.tools import Output, Prepare
 from monstrum.providers.messages import ModelError, Reply
 
 MAX_RECOVERIES = 5
@@ -45,6 +46,8 @@ def _start(run: Run) -> Step:
         try:
             with transaction.atomic():
                 own = assembly.instructions(run.context)
+        except Prepare:
+            raise  # The claim is rolled back, and made again when the work is done.
         except Exception:
             return endings.crash(run)
         run.instructions = f"{own}\n\n{run.instructions}".strip()
@@ -53,16 +56,33 @@ def _start(run: Run) -> Step:
 
 def after_reply(run: Run, ask: Ask, reply: Reply) -> Step:
     with run.recording():
-        row = asking.record_reply(run, ask, reply)
-        if row.neutral.calls:
-            return toolcalls.admit(run, row.neutral.calls) or _advance(run)
-        return endings.conclude(run, reply)
+        asking.record_reply(run, ask, reply)
+        text = reply.message.text.strip()
+        if ask.covers:
+            if not text:
+                return endings.fail(
+                    run, "The conversation is too long, and the model wrote no summary of it."
+                )
+            compaction.store(run, text, ask.covers)
+        elif ask.purpose == "plan":
+            planning.store(run, text)
+        elif calls := reply.message.calls:
+            return toolcalls.admit(run, calls) or _advance(run)
+        else:
+            return endings.conclude(run, reply)
+        return _advance(run)
 
 
 def after_failure(run: Run, ask: Ask, error: ModelError) -> Step:
     with run.recording():
         asking.record_failure(run, ask, error)
-        return asking.again(run, ask, error) or endings.fail(run, str(error), cut=ask)
+        advice = " Shorten the message, or start a new conversation." if error.overflow else ""
+        return asking.recover(run, ask, error) or endings.fail(run, f"{error}{advice}", cut=ask)
+
+
+def after_pause(run: Run) -> Step:
+    with run.recording():
+        return _advance(run)
 
 
 def after_results(
@@ -90,5 +110,11 @@ def _advance(run: Run) -> Step:
         )
     try:
         return asking.prepare(run)
+    except OverBudget as error:
+        return (
+            endings.stop_at_limit(run, str(error))
+            if run.task.iterations
+            else endings.fail(run, str(error))
+        )
     except ModelError as error:
         return endings.fail(run, str(error))

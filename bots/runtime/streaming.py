@@ -22,7 +22,7 @@ class Broadcast:
         self._send(ask, piece, whole=len(ask.text) == 1)
 
     def replay(self) -> None:
-        if (ask := self.run.asking) and ask.text:
+        if (ask := self.run.asking) and ask.text and ask.purpose == "answer":
             self._send(ask, "".join(ask.text), whole=True)
 
     def _send(self, ask: Ask, text: str, whole: bool) -> None:

@@ -18,6 +18,7 @@ from bots.history.models import Conversation, Message, Task
 from bots.models import Bot
 from bots.registries import commands
 from bots.runtime import approvals, conversations, endings, executing, hooks, toolcalls
+from bots.spend.caps import require_room
 from bots.tools import Arguments, Output
 from monstrum.audit import log as audit
 from monstrum.core import leases, live, prepared, work
@@ -66,6 +67,7 @@ def submit(
         raise Http404
     if bot.status != Bot.Status.RUNNING:
         raise Refused(f"{bot} is {bot.status}, so it takes no tasks. Resume it first.")
+    require_room(actor.workspace_id, bot)
     if not (instruction.strip() or attachments):
         raise Invalid({"instruction": "Write a message first."})
     if len(instruction) > MAX_MESSAGE_CHARACTERS:
@@ -139,6 +141,7 @@ def cancel(*, actor: Actor, task: Task) -> Task:
 @transaction.atomic
 def abort(actor: Actor, task: Task, reason: str) -> bool:
     """Cancel a task and what it delegated, wherever they run. The caller has checked the right."""
+    _lock_upwards(task)
     ended = Task.objects.filter(pk=task.pk, finished_at=None).update(
         status=Task.Status.CANCELLED, error=reason, finished_at=timezone.now(), lease_until=None
     )
@@ -154,6 +157,13 @@ def abort(actor: Actor, task: Task, reason: str) -> bool:
         hooks.announce(task)
         live.publish(hooks.RUNS_TOPIC, {"type": "stop", "task": str(task.pk)})
     return bool(ended)
+
+
+def _lock_upwards(task: Task) -> None:
+    """A run locks its own task before those above it. The opposite order could deadlock."""
+    for child in task.children.filter(finished_at=None):
+        _lock_upwards(child)
+    prepared.update(Task, {"id": task.pk}, add={"attempt": 0})
 
 
 def retry(*, actor: Actor, task: Task) -> Task:

@@ -74,7 +74,8 @@ def resume(run: Run) -> list[Allowed]:
             decision = _after_approval(run, context, call, now.approval)
         elif row.state == State.STARTED:  # Its process died.
             decision = _decide(run, context, call)
-            if not (decision.verdict == "allow" and decision.tool and decision.tool.read_only):
+            tool = decision.tool if decision.verdict == "allow" else None
+            if not (tool and (tool.read_only or tool.repeatable)):
                 record_result(run, row, Output(_MEANWHILE[State.STARTED], is_error=True), 0)
                 continue
         if decision:

@@ -27,8 +27,8 @@ def notify(
     bot_id: int | None = None,
     url: str = "",
     key: str = "",
-) -> None:
-    """Tell one person, or else the holders of a permission. A `key` is told only once."""
+) -> bool:
+    """Tell one person, or else the holders of a permission. A `key` is told only once: this says if it was now."""
     values = {
         "user_id": user_id,
         "permission": "" if user_id else permission,
@@ -44,6 +44,7 @@ def notify(
         notice, new = Notice.objects.create(workspace_id=workspace_id, **values), True
     for listener in listeners.values() if new else ():
         listener(notice)
+    return new
 
 
 def visible_notices(actor: Actor) -> Any:

@@ -65,6 +65,7 @@ PROJECT_APPS = [
     "bots.schedules",
     "resources",
     "resources.agents",
+    "resources.wallets",
     "gateways",
     "memory",
     "workflows",

@@ -33,6 +33,8 @@ class RunContext:
     instruction: str = ""
     # JSON facts from whoever started the run, each under that app's own key.
     origin: dict[str, Any] = field(default_factory=dict)
+    # What a source has read once for this run, under its own key. Never what decides access.
+    memo: dict[str, Any] = field(default_factory=dict)
 
 
 class Denied(Exception):

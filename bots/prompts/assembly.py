@@ -20,6 +20,10 @@ def instructions(context: RunContext) -> str:
     return "\n\n".join(text.strip() for text in sections if text)
 
 
+def preview(context: RunContext, offers: Iterable[Offer]) -> str:
+    return f"{instructions(context)}\n\n{resource_summary(offers)}"
+
+
 def resource_summary(offers: Iterable[Offer]) -> str:
     """What the bot can reach right now. It changes when a binding does."""
     tools: dict[str, list[str]] = {}

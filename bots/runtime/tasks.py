@@ -29,6 +29,7 @@ from monstrum.providers.adapters.base import tool_call
 from monstrum.providers.messages import Part
 
 MAX_MESSAGE_CHARACTERS = 200_000
+REPLACED = "A newer message replaced this request."
 _HEAD_START = timedelta(seconds=2)  # For the process that accepted a task to claim it.
 
 
@@ -122,7 +123,7 @@ def _continue(actor: Actor, conversation: Conversation, title: str) -> None:
     # The requester has moved on, so what waited for them is over.
     waiting = conversation.tasks.filter(status=Task.Status.WAITING, requester=actor.name[:200])
     for task in waiting:
-        abort(actor, task, "A newer message replaced this request.")
+        abort(actor, task, REPLACED)
     # This also locks the conversation, so that its tasks get their ids in the order of arrival.
     values = {"last_active_at": timezone.now(), "ended_at": None}
     if not conversation.title:

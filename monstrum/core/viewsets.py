@@ -7,6 +7,7 @@ from drf_spectacular.utils import extend_schema
 from rest_framework import serializers, status, viewsets
 from rest_framework.request import Request
 from rest_framework.response import Response
+from rest_framework.settings import api_settings
 
 from monstrum.core.actor import Actor
 from monstrum.core.errors import Invalid
@@ -18,6 +19,11 @@ class Outcome(serializers.Serializer):
 
 class ActorViewSet(viewsets.GenericViewSet):
     lookup_value_regex = "[^/]+"
+
+    @property
+    def filter_backends(self) -> Any:  # type: ignore[override]
+        filtered = hasattr(self, "filterset_class") or hasattr(self, "filterset_fields")
+        return api_settings.DEFAULT_FILTER_BACKENDS if filtered else []
 
     @property
     def actor(self) -> Actor:

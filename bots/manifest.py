@@ -71,7 +71,9 @@ def _apply_groups(actor: Actor, items: Any, applying: Applying) -> None:
 
 
 def _export_groups(actor: Actor) -> list[dict[str, Any]]:
-    return [{"name": group.name} for group in groups.in_workspace(actor)]
+    names = [group.name for group in groups.in_workspace(actor)]
+    shipped = [each.group for each in system.BUILT_IN.values() if each.group]
+    return [] if names == shipped else [{"name": name} for name in names]
 
 
 section = Section(_apply, _export, "bots.manage")

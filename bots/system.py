@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from typing import Any
 
-from django.db import connection, transaction
-from django.db.migrations.executor import MigrationExecutor
+from django.db import transaction
 
 from bots import access, groups, versions
 from bots.models import Bot
 from bots.schemas import free_slug
 from monstrum.core.actor import Actor
+from monstrum.workspaces.apps import fully_migrated
 from monstrum.workspaces.models import Workspace
 
 
@@ -115,8 +115,7 @@ def _introduce(workspace_id: int) -> None:
 
 
 def after_migrating(**kwargs: Any) -> None:
-    executor = MigrationExecutor(connection)
-    if not executor.migration_plan(executor.loader.graph.leaf_nodes()):  # Every table is current.
+    if fully_migrated():
         install()
 
 

@@ -4,10 +4,10 @@ import hashlib
 from dataclasses import replace
 
 from django.db.models import CharField, QuerySet
-from django.utils import timezone
 
 from monstrum.core.actor import Actor, permissions
 from monstrum.core.prepared import Param, Select
+from monstrum.workspaces.gates import EVERYTHING
 from monstrum.workspaces.models import ApiToken, Membership, User, Workspace
 
 _token = Select(
@@ -32,12 +32,13 @@ def actor_for(user: User, workspace_id: int, via: str = "console") -> Actor | No
     roles = [] if user.is_superuser else _roles(workspace=workspace_id, user=user.pk)
     if not (roles or user.is_superuser):
         return None
+    held = frozenset(key for _, keys in roles for key in keys or ())
     return Actor(
         workspace_id=workspace_id,
         name=user.username,
         via=via,
         user_id=user.pk,
-        permissions=frozenset(key for _, keys in roles for key in keys or ()),
+        permissions=held.union(permissions) if EVERYTHING in held else held,
         role_ids=frozenset(role_id for role_id, _ in roles if role_id),
         is_superuser=user.is_superuser,
     )
@@ -53,17 +54,21 @@ def token_digest(token: str) -> str:
     return hashlib.sha256(token.encode()).hexdigest()
 
 
-def authenticate(authorization: str) -> tuple[User, Actor] | None:
+def find_token(authorization: str) -> tuple[ApiToken, Actor] | None:
     """Check an `Authorization: Bearer` header."""
     scheme, _, secret = authorization.strip().partition(" ")
     found = _token(digest=token_digest(secret.strip())) if scheme.lower() == "bearer" else []
     for token in found:
-        expired = token.expires_at is not None and token.expires_at <= timezone.now()
-        if not expired and (actor := actor_for(token.user, token.workspace_id, "api")):
+        if not token.expired and (actor := actor_for(token.user, token.workspace_id, "api")):
             if token.scopes:
                 held = frozenset(
                     key for key in permissions if key in token.scopes and actor.can(key)
                 )
                 actor = replace(actor, permissions=held, is_superuser=False)
-            return token.user, actor
+            return token, actor
     return None
+
+
+def authenticate(authorization: str) -> tuple[User, Actor] | None:
+    found = find_token(authorization)
+    return (found[0].user, found[1]) if found else None

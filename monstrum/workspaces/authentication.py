@@ -17,10 +17,10 @@ class TokenAuthentication(BaseAuthentication):
     def authenticate(self, request: Request) -> Any:
         if not (header := request.headers.get("Authorization")):
             return None
-        if not (found := access.authenticate(header)):
+        if not (found := access.find_token(header)):
             raise AuthenticationFailed(BAD_TOKEN)
-        request._request.actor = found[1]  # type: ignore[attr-defined]
-        return found
+        token, request._request.actor = found  # type: ignore[attr-defined]
+        return token.user, token
 
     def authenticate_header(self, request: Request) -> str:
         return "Bearer"

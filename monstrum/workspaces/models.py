@@ -1,5 +1,8 @@
 from django.contrib.auth.models import AbstractUser
 from django.db import models
+from django.utils import timezone
+
+from monstrum.core.secrets import SealedField
 
 
 class User(AbstractUser):
@@ -18,7 +21,9 @@ class Workspace(models.Model):
 class UserRole(models.Model):
     workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="user_roles")
     name = models.CharField(max_length=60)
-    permissions = models.JSONField(default=list)  # Keys of `core.actor.permissions`.
+    permissions = models.JSONField(default=list)  # Keys of `core.actor.permissions`, or "*".
+    # "provider:group" entries. When there are any, single sign-on gives and takes this role.
+    sso_groups = models.JSONField(default=list, blank=True)
 
     class Meta:
         ordering = ["name"]
@@ -51,3 +56,48 @@ class ApiToken(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def expired(self) -> bool:
+        return self.expires_at is not None and self.expires_at <= timezone.now()
+
+
+class Invitation(models.Model):
+    """A link that lets one person join. Using it deletes it."""
+
+    workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="invitations")
+    name = models.CharField(max_length=100)  # Whom it is meant for.
+    roles = models.ManyToManyField(UserRole, related_name="invitations")
+    digest = models.CharField(max_length=64, unique=True)
+    invited_by = models.ForeignKey(User, models.CASCADE, related_name="+")
+    expires_at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class IdentityProvider(models.Model):
+    """An OpenID Connect provider. Accounts span workspaces, and so does this."""
+
+    name = models.SlugField(max_length=40, unique=True)
+    label = models.CharField(max_length=40, blank=True)
+    issuer = models.CharField(max_length=500)
+    client_id = models.CharField(max_length=191)
+    client_secret = SealedField(blank=True)
+    scopes = models.CharField(max_length=500, default="openid profile email")
+    groups_claim = models.CharField(max_length=200, default="groups")
+
+    class Meta:
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.label or self.name
+
+    @property
+    def owner(self) -> str:
+        return f"sso:{self.name}"
+
+    @property
+    def key(self) -> str:
+        """Its id in django-allauth, where a bare name could be that of a built-in provider."""
+        return f"sso-{self.name}"

@@ -31,6 +31,12 @@ class AccountSchema(ModelSchema):
         fields = ["username", "email", "password"]
         extra_kwargs = {"username": {"help_text": ""}, "email": {"label": "Email"}}
 
+    def validate_username(self, username: str) -> str:
+        return self.unique(User.objects.all(), "username", username)
+
+    def validate_email(self, email: str) -> str:
+        return email and self.unique(User.objects.all(), "email", email.lower())
+
 
 def is_needed() -> bool:
     return not User.objects.filter(is_superuser=True).exists()

@@ -32,7 +32,7 @@ def index(request: ConsoleRequest) -> HttpResponse:
     context = {
         "sections": sections,
         "found": any(section.bots for section in sections),
-        "groups": groups.in_workspace(actor),
+        "bot_groups": groups.in_workspace(actor),
         "statuses": Bot.Status.choices,
         "query": query,
         "status": status,
@@ -50,7 +50,9 @@ def create(request: ConsoleRequest) -> HttpResponse:
     form = Form(request, schema, only=["name", "group", "description"])
     if bot := form.submit(lambda data: services.save_bot(actor=actor, bot=None, data=data)):
         return redirect("bot", bot.slug)
-    return render(request, "bots/create.html", {"form": form, "groups": groups.in_workspace(actor)})
+    return render(
+        request, "bots/create.html", {"form": form, "bot_groups": groups.in_workspace(actor)}
+    )
 
 
 def settings(request: ConsoleRequest, slug: str) -> HttpResponse:
@@ -73,7 +75,7 @@ def settings(request: ConsoleRequest, slug: str) -> HttpResponse:
     context = {
         "form": form,
         "editable": editable,
-        "groups": groups.in_workspace(actor),
+        "bot_groups": groups.in_workspace(actor),
         "catalogs": {**catalogs, "": known[-1].model_names if known else []},
         "consequences": services.consequences(actor, bot) if editable else [],
     }

@@ -1,0 +1,136 @@
+"""Who is writing, with whose rights, and how a stranger becomes known."""
+
+import re
+import secrets
+from dataclasses import dataclass
+from datetime import timedelta
+
+from django.core.exceptions import PermissionDenied
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from bots.access import can_use
+from gateways import outbox
+from gateways.channels.messages import Incoming, Place, Profile
+from gateways.models import Chat, Gateway, Sender
+from monstrum.audit import log as audit
+from monstrum.core import limits
+from monstrum.core.actor import Actor
+from monstrum.core.errors import Invalid, Refused
+from monstrum.core.text import storable
+from monstrum.workspaces.access import actor_by_id
+from monstrum.workspaces.models import User
+
+CODE_LIFE = timedelta(hours=24)
+_CODE_LETTERS = "ABCDEFGHJKLMNPQRSTUVWXYZ23456789"
+
+
+@dataclass(frozen=True)
+class Speaker:
+    sender: Sender
+    actor: Actor
+    stranger: bool = False
+
+
+def note_sender(gateway: Gateway, message: Incoming, profile: Profile) -> Sender:
+    """The sender's row, with their current name, and linked if their email is a member's."""
+    name = " ".join(storable(message.sender_name or profile.name).split())[:60]
+    sender, _ = Sender.objects.get_or_create(
+        {"name": name}, gateway=gateway, external_id=message.sender
+    )
+    if name and name != sender.name:
+        sender.name = name
+        sender.save(update_fields=["name"])
+    if gateway.match_email and profile.email and not sender.user_id:
+        members = User.objects.filter(memberships__workspace=gateway.workspace_id)
+        match [*members.filter(email__iexact=storable(profile.email))[:2]]:
+            case [user]:
+                actor = Actor.system(gateway.workspace_id, via="gateway")
+                values = {"user": user, "by_email": True, "code": None}
+                audit.save(actor, "sender", sender, values, bot_id=gateway.bot_id)
+    return sender
+
+
+def speaker_for(gateway: Gateway, sender: Sender, chat: Chat | None) -> Speaker:
+    """A linked person has their own rights, so a trusted chat does not outlast their access."""
+    guest = f"{gateway.type}:{sender.external_id if gateway.kind.has_people else gateway.name}"
+    name = f"{sender.name} ({guest})" if sender.name else guest
+    if sender.user_id:
+        actor = actor_by_id(sender.user_id, gateway.workspace_id, "gateway")
+        if actor and can_use(actor, gateway.bot):
+            return Speaker(sender, actor)
+    elif (
+        sender.status == Sender.Status.ALLOWED
+        or (chat and chat.trusted)
+        or not gateway.kind.has_people
+    ):
+        only_this_bot = frozenset({f"bot:{gateway.bot_id}"})
+        return Speaker(sender, Actor(gateway.workspace_id, name, "gateway", None, only_this_bot))
+    return Speaker(sender, Actor(gateway.workspace_id, name, "gateway"), stranger=True)
+
+
+def issue_code(sender: Sender) -> str:
+    if not sender.pairing_code:
+        sender.code = "".join(secrets.choice(_CODE_LETTERS) for _ in range(8))
+        sender.code_expires_at = timezone.now() + CODE_LIFE
+        sender.save(update_fields=["code", "code_expires_at"])
+    return sender.pairing_code
+
+
+def welcome(sender: Sender, text: str) -> None:
+    """Answer under the message that gave this sender their code."""
+    gateway = sender.gateway
+    asked = gateway.inbox.filter(sender=sender.external_id).values_list("pk", flat=True)[:100]
+    if told := gateway.outbox.filter(key__in=[f"inbox:{key}" for key in asked]).first():
+        place = Place(told.line, told.thread, told.reply_to)
+        outbox.queue(gateway, f"welcome:{told.pk}", place, text)
+
+
+def links_of(actor: Actor) -> QuerySet[Sender]:
+    mine = Sender.objects.filter(gateway__workspace=actor.workspace_id, user=actor.user_id or 0)
+    return mine.select_related("gateway__bot")
+
+
+def find_code(actor: Actor, code: str) -> Sender:
+    """Not in a transaction, so that a wrong guess counts."""
+    if not limits.allow(f"pairing:{actor.user_id}", 20, 600):
+        raise Refused("You have tried too many codes. Wait ten minutes.")
+    sender = (
+        Sender.objects.filter(
+            gateway__workspace=actor.workspace_id,
+            code=re.sub(r"[^A-Z0-9]", "", code.upper()),
+            code_expires_at__gt=timezone.now(),
+        )
+        .select_related("gateway__bot")
+        .first()
+    )
+    if not (sender and can_use(actor, sender.gateway.bot)):
+        raise Invalid(
+            {"code": "This workspace has no such code. Send /link to the bot to get a new one."}
+        )
+    return sender
+
+
+@transaction.atomic
+def link(*, actor: Actor, sender: Sender) -> None:
+    """Claim the sender that `find_code` gave. Nobody can link an account to someone else."""
+    whole = actor_by_id(actor.user_id, actor.workspace_id)
+    if not whole or (whole.is_superuser, whole.permissions) != (
+        actor.is_superuser,
+        actor.permissions,
+    ):
+        raise PermissionDenied("A linked account has all of your rights, so use no scoped token.")
+    if not Sender.objects.filter(pk=sender.pk, code=sender.code).update(code=None):
+        raise Refused("This code has just been used.")
+    values = {"user": User.objects.get(pk=actor.user_id or 0), "by_email": False}
+    audit.save(actor, "sender", sender, values, bot_id=sender.gateway.bot_id)
+    welcome(sender, "Your account is linked. Please send your message again.")
+
+
+@transaction.atomic
+def unlink(*, actor: Actor, sender: Sender) -> None:
+    if sender.user_id != actor.user_id:
+        actor.require("bots.manage")
+    values = {"user": None, "by_email": False}
+    audit.save(actor, "sender", sender, values, bot_id=sender.gateway.bot_id)

@@ -2,10 +2,11 @@
 
 import django.db.models.deletion
 import django.utils.timezone
-import gateways.models
-import monstrum.core.secrets
 from django.conf import settings
 from django.db import migrations, models
+
+import gateways.models
+import monstrum.core.secrets
 
 
 class Migration(migrations.Migration):

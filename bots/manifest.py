@@ -55,6 +55,8 @@ def _export(actor: Actor) -> list[dict[str, Any]]:
         entry = schema.to_representation(bot)
         del entry["version"]
         entry = {k: v for k, v in entry.items() if k not in _QUIET or v != _QUIET[k]}
+        if bot.system_key:
+            entry.setdefault("group", None)  # Or it would return to the group that it came in.
         exported = {key: part.export(actor, bot) for key, part in parts.items()}
         if any(exported.values()) or not system.is_untouched(bot, entry):
             items.append({**entry, **{k: v for k, v in exported.items() if v is not None}})

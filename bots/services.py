@@ -34,7 +34,7 @@ def save_bot(*, actor: Actor, bot: Bot | None, data: dict[str, Any]) -> Bot:
     values = validate(BotSchema, data, bot, actor=actor)
     place = {key: values.pop(key) for key in ("group", "position") if key in values}
     seen = BotSchema(bot, context={"actor": actor}).data if bot else {}
-    if any(values.get(key, seen.get(key)) for key in _LISTS):
+    if any(values.get(key) for key in _LISTS):
         values["restricted"] = True
     if bot:
         values = _changes(bot, seen, values)
@@ -74,6 +74,9 @@ def _store(actor: Actor, bot: Bot | None, values: dict[str, Any]) -> Bot:
     audit.save(actor, "bot", bot, values)
     for key, names in allowed.items():
         _allow(actor, bot, key, names)
+    if existed and values.get("restricted") is False and bot.gates.exists():
+        text = "First remove its allowed roles, in every workspace, and its allowed permissions."
+        raise Invalid({"restricted": text})
     if existed and (allowed or values.keys() & {"restricted", "workspace_id", "status"}):
         gates.changed()
     if existed and values.get("status") == Bot.Status.DISABLED:
@@ -110,6 +113,8 @@ def _leave_other_workspaces(actor: Actor, bot: Bot) -> None:
             part.export(reader, bot) for part in parts.values()
         ):
             raise Invalid({"scope": f"The workspace {other} uses this bot. Clone it instead."})
+    foreign = UserRole.objects.exclude(workspace=actor.workspace_id).values_list("pk", flat=True)
+    bot.gates.filter(group__name__in=[*map(gates.of_role, foreign)]).delete()
     bot.placements.exclude(workspace=actor.workspace_id).delete()
     bot.versions.exclude(workspace=actor.workspace_id).delete()
 

@@ -71,6 +71,8 @@ def save_role(*, actor: Actor, role: UserRole | None, data: dict[str, Any]) -> U
     actor.require("members.manage")
     values = validate(UserRoleSchema, data, role, actor=actor)
     role = role or UserRole(workspace_id=actor.workspace_id)
+    if set(values.get("permissions", ())) == set(role.permissions):
+        values.pop("permissions", None)
     if any(getattr(role, key) != value for key, value in values.items()):
         require_held(actor, [role, UserRole(permissions=values.get("permissions", []))])
         audit.save(actor, "user_role", role, values)

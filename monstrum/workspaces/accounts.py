@@ -84,7 +84,8 @@ class SingleSignOnAdapter(DefaultSocialAccountAdapter):
         provider, earned = _standing(sociallogin)
         if sociallogin.is_existing:
             sso.sync_roles(provider, sociallogin.user, earned)
-        elif sociallogin.state.get("process") == "login":
+        elif sociallogin.state.get("process") != "connect":
+            sociallogin.email_addresses = []  # Leaves the one on the account, checked here.
             email = sociallogin.user.email
             if email and User.objects.filter(email__iexact=email).exists():
                 # An email address proves too little to hand over an account.

@@ -60,6 +60,7 @@ def test_nested_claim_and_everyone(issuer):
 def test_person_in_no_mapped_group_gets_an_account_only_with_an_invitation(issuer, owner):
     issuer.claims["groups"] = ["sales"]
     assert b"None of your groups" in sign_in(next="/join/made-up/").content
+    assert b"None of your groups" in sign_in(process="anything").content
     assert not User.objects.filter(username="newcomer").exists()
     made = owner.api.post("/api/v1/invitations/", {"name": "x", "roles": ["Staff"]}).json()
     assert b"Join as newcomer" in sign_in(next=urlsplit(made["url"]).path).content

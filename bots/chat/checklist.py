@@ -1,13 +1,13 @@
 from django.urls import reverse
 
-from bots.access import visible_bots
+from bots.access import newest_bot
 from bots.history.access import visible_tasks
 from monstrum.core.actor import Actor
 from monstrum.core.console import Step
 
 
 def _url(actor: Actor) -> str:
-    bot = visible_bots(actor).order_by("id").last()
+    bot = newest_bot(actor)
     return reverse("bot", args=[bot.slug]) if bot else reverse("bots")
 
 

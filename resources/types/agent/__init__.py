@@ -1,0 +1,47 @@
+"""One MCP server, or one file of functions, behind a Monstrum Agent."""
+
+from rest_framework import serializers
+
+from bots.tools import Output, ToolError
+from monstrum.core import schema
+from monstrum.core.db import db
+from resources.agents import connections, relay
+from resources.models import Resource
+from resources.scopes.arguments import Arguments
+from resources.types import BoundCall, ResourceType, Secret
+
+
+class Config(schema.Schema):
+    agent = schema.Name(max_length=30, style={"width": 6})
+    source = serializers.CharField(label="Its server or file", max_length=100, style={"width": 6})
+
+
+class AgentTools(ResourceType):
+    key = "agent"
+    label = "Monstrum Agent"
+    description = "Tools on another machine. They appear here when an Agent connects."
+    icon = "cable"
+    order = 70
+    config = Config
+    scopes = (Arguments(),)
+    discovers = True
+    addable = False
+
+    def place(self, resource: Resource) -> str:
+        return "{source} on {agent}".format(**resource.config)
+
+    def status(self, resource: Resource) -> tuple[bool, str]:
+        why = relay.obstacle(resource, connections.behind(resource))
+        return not why, why or "The Agent is online."
+
+    async def test(self, resource: Resource, secret: Secret) -> str:
+        online, said = await db(self.status, resource)
+        if not online:
+            raise ToolError(said)
+        return said
+
+    async def execute(self, call: BoundCall, resource: Resource, secret: Secret) -> Output:
+        return await relay.call(resource, call.operation.name, call.arguments)
+
+
+TYPE = AgentTools()

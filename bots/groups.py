@@ -34,7 +34,8 @@ def by_group(
     actor: Actor, bots: Iterable[Bot] | None = None, *, keep_empty: bool = False
 ) -> list[Section]:
     """`bots`, or all visible ones, as the list shows them: the ungrouped, then each group."""
-    sections = {None: Section(None), **{group.pk: Section(group) for group in in_workspace(actor)}}
+    sections: dict[int | None, Section] = {None: Section(None)}
+    sections |= {group.pk: Section(group) for group in in_workspace(actor)}
     rows = Placement.objects.filter(workspace=actor.workspace_id)
     places = {bot: rest for bot, *rest in rows.values_list("bot", "group", "position")}
     placed = [

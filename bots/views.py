@@ -66,7 +66,9 @@ def settings(request: ConsoleRequest, slug: str) -> HttpResponse:
         left_out |= {"group", "scope"}
     elif not actor.is_superuser:
         left_out.add("scope")
-    form = Form(request, schema, only=[name for name in schema.fields if name not in left_out])
+    form = Form(
+        request, schema, only=[name for name in BotSchema.Meta.fields if name not in left_out]
+    )
     if form.submit(lambda data: services.save_bot(actor=actor, bot=bot, data=data)):
         messages.success(request, "Settings saved.")
         return redirect(_TAB, bot.slug)

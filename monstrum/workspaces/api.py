@@ -136,7 +136,8 @@ class TokenViewSet(ServiceViewSet):
         return Response({**self.get_serializer(token).data, "token": secret}, 201)
 
     def remove(self, instance: Any) -> None:
-        services.revoke_token(actor=self.actor, token=instance, parent=self.request.auth)
+        parent: Any = self.request.auth
+        services.revoke_token(actor=self.actor, token=instance, parent=parent)
 
 
 class IdentityProviderViewSet(ServiceViewSet):

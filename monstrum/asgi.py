@@ -18,7 +18,7 @@ pages = get_asgi_application()
 from channels.auth import AuthMiddlewareStack  # noqa: E402
 from channels.security.websocket import WebsocketDenier  # noqa: E402
 
-from monstrum.core.asgi import same_origin  # noqa: E402
+from monstrum.core.asgi import behind_tls, same_origin  # noqa: E402
 from monstrum.core.plugins import from_apps  # noqa: E402
 
 
@@ -28,7 +28,7 @@ def _routes(name: str) -> list[Any]:
 
 _console = URLRouter([*_routes("sockets"), re_path("", WebsocketDenier.as_asgi())])
 
-application = ProtocolTypeRouter(
+_by_protocol = ProtocolTypeRouter(
     {
         "http": URLRouter([*_routes("endpoints"), re_path("", pages)]),  # type: ignore[arg-type]
         "websocket": URLRouter(
@@ -36,3 +36,4 @@ application = ProtocolTypeRouter(
         ),
     }
 )
+application = behind_tls(_by_protocol)  # type: ignore[arg-type]

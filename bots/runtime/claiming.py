@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from bots.history.models import Message, Task
 from bots.models import Bot
+from bots.runtime.capacity import Slot
 from bots.runtime.state import Run
 from bots.tools import RunContext
 from monstrum.core import leases, prepared
@@ -57,12 +58,12 @@ def refresh(run: Run) -> RunContext:
     return replace(run.context, bot=current_bot(run.task))
 
 
-def claim(task_id: UUID) -> Run | None:
-    """Call inside a transaction. None when the task is held, waiting, over, or not next."""
+def claim(task_id: UUID, slot: Slot) -> Run | None:
+    """Call inside a transaction. None when the task is held, waiting, over, or has to queue."""
     task = next(iter(_task(task=task_id)), None)
     if task is None or (task.lease_until and task.lease_until > timezone.now()):
         return None
-    if next_in_line(task.conversation_id) != task.pk:
+    if next_in_line(task.conversation_id) != task.pk or not slot.take(task):
         return None
     seen = {"id": task.pk, "attempt": task.attempt, "status": task.status}
     taken = {

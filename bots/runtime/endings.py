@@ -12,6 +12,7 @@ from monstrum.core.text import shorten
 from monstrum.providers.messages import ModelError, Reply, Text
 
 logger = logging.getLogger(__name__)
+_finished = logging.getLogger("monstrum.tasks")
 
 _UNEXPECTED = "The task failed unexpectedly. The server's log says why."
 _FINDINGS = 5
@@ -89,6 +90,13 @@ def let_go(run: Run) -> None:
 
 def after_finish(task: Task) -> None:
     """What follows any end of a task, in the same transaction."""
+    facts = {
+        "task": str(task.pk),
+        "bot": task.bot_name,
+        "source": task.source,
+        "tokens": task.tokens,
+    }
+    _finished.info("Task %s %s", task.pk, task.status, extra=facts)
     for listener in hooks.task_finished.values():
         listener(task)
     if task.conversation.kind != Conversation.Kind.TASK:

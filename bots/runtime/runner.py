@@ -12,12 +12,12 @@ from weakref import WeakValueDictionary
 from django.db import InterfaceError, OperationalError
 
 from bots.history.models import Task
-from bots.runtime import endings, executing, hooks, steps
+from bots.runtime import capacity, endings, executing, hooks, steps
 from bots.runtime.state import Allowed, Ask, Pause, Run, Step
 from bots.runtime.streaming import AppendOnly, Broadcast, OnText
 from bots.spend import ledger
 from bots.tools import Prepare
-from monstrum.core import leases, live, loop
+from monstrum.core import leases, live, loop, work
 from monstrum.core.db import db
 from monstrum.providers.messages import ModelError
 
@@ -91,14 +91,17 @@ async def run(task_id: UUID | str, on_text: OnText | None = None) -> Task | None
     With `on_text`, the answer streams there instead of to the conversation's live topic.
     """
     task_id = UUID(str(task_id))
-    try:
-        begun = await db(steps.begin, task_id)
-    except Prepare as need:
-        await need.work()
-        begun = await db(steps.begin, task_id)
-    if not begun:
-        return None
-    current, step = begun
+    with work.undisturbed(), capacity.Slot() as slot:
+        try:
+            begun = await db(steps.begin, task_id, slot)
+        except Prepare as need:
+            await need.work()
+            begun = await db(steps.begin, task_id, slot)
+        return await _supervise(*begun, on_text) if begun else None
+
+
+async def _supervise(current: Run, step: Step, on_text: OnText | None) -> Task | None:
+    """Run the loop under the task's timeout and lease, and record however it is cut short."""
     watchers = AppendOnly(current, on_text) if on_text else Broadcast(current)
     limit = asyncio.timeout(current.context.bot.timeout_seconds - current.active_seconds)
     stopped = False

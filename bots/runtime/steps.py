@@ -8,6 +8,7 @@ from bots.history.models import Task
 from bots.models import Bot
 from bots.prompts import assembly
 from bots.runtime import asking, claiming, compaction, endings, planning, toolcalls
+from bots.runtime.capacity import Slot
 from bots.runtime.state import Allowed, Ask, Run, Step
 from bots.spend.ledger import OverBudget
 from bots.tools import Output, Prepare
@@ -16,11 +17,11 @@ from monstrum.providers.messages import ModelError, Reply
 MAX_RECOVERIES = 5
 
 
-def begin(task_id: UUID) -> tuple[Run, Step] | None:
+def begin(task_id: UUID, slot: Slot) -> tuple[Run, Step] | None:
     """Claim a task, and start it or resume it from its last recorded step."""
     try:
         with transaction.atomic():
-            if not (run := claiming.claim(task_id)):
+            if not (run := claiming.claim(task_id, slot)):
                 return None
             with run.recording(fenced=False):
                 return run, _start(run)

@@ -9,7 +9,8 @@ from uuid import UUID
 import msgspec
 from django.core.exceptions import PermissionDenied
 from django.db import transaction
-from django.db.models import Q
+from django.db.models import Q, Window
+from django.db.models.functions import RowNumber
 from django.http import Http404
 from django.utils import timezone
 
@@ -17,7 +18,7 @@ from bots.access import can_use
 from bots.history.models import Conversation, Message, Task
 from bots.models import Bot
 from bots.registries import commands
-from bots.runtime import approvals, conversations, endings, executing, hooks, toolcalls
+from bots.runtime import approvals, capacity, conversations, endings, executing, hooks, toolcalls
 from bots.spend.caps import require_room
 from bots.tools import Arguments, Output
 from monstrum.audit import log as audit
@@ -69,6 +70,8 @@ def submit(
     if bot.status != Bot.Status.RUNNING:
         raise Refused(f"{bot} is {bot.status}, so it takes no tasks. Resume it first.")
     require_room(actor.workspace_id, bot)
+    if not parent:
+        capacity.require_room(bot.pk, can_queue=launch != "caller")
     if not (instruction.strip() or attachments):
         raise Invalid({"instruction": "Write a message first."})
     if len(instruction) > MAX_MESSAGE_CHARACTERS:
@@ -221,4 +224,8 @@ def due() -> list[UUID]:
         status=Task.Status.PENDING, created_at__lt=timezone.now() - _HEAD_START
     )
     rows = Task.objects.filter(runnable, leases.free(), finished_at=None)
-    return list(rows.order_by("id").values_list("pk", flat=True)[:1000])
+    place = Window(
+        RowNumber(), partition_by="bot", order_by="id"
+    )  # One bot's backlog hides nobody.
+    first = rows.annotate(place=place).filter(place__lte=200).order_by("place", "id")
+    return list(first.values_list("pk", flat=True)[:1000])

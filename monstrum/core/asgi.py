@@ -55,3 +55,18 @@ def same_origin(app: App) -> Any:
         await (app if ours else WebsocketDenier.as_asgi())(scope, receive, send)
 
     return checked
+
+
+def behind_tls(app: App) -> App:
+    """With an https public URL, every request came through the proxy, whatever its headers say."""
+    public = urlsplit(settings.PUBLIC_URL)
+    if public.scheme != "https":
+        return app
+    host = (b"host", public.netloc.encode("idna"))
+
+    async def secured(scope: Scope, receive: Receive, send: Send) -> None:
+        scheme = "https" if scope["type"] == "http" else "wss"
+        headers = [host, *(pair for pair in scope["headers"] if pair[0] != b"host")]
+        await app({**scope, "scheme": scheme, "headers": headers}, receive, send)
+
+    return secured

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import ParamSpec, TypeVar
 
-from django.db import connection, connections
+from django.db import InterfaceError, OperationalError, connection, connections
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -25,6 +25,10 @@ async def db(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
     def work() -> T:
         try:
             return function(*args, **kwargs)
+        except (OperationalError, InterfaceError):
+            if pool := getattr(connections["default"], "pool", None):
+                pool.check()  # After a restart of PostgreSQL, the idle connections are dead too.
+            raise
         finally:
             release()
 

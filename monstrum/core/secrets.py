@@ -53,6 +53,11 @@ def unseal(sealed: str, owner: str) -> Any:
         raise UnreadableSecret("The stored secret cannot be decrypted. Enter it again.") from None
 
 
+def owner_of(sealed: str) -> str:
+    """Whom it claims to be for. Only for re-encrypting: a reader must know the owner itself."""
+    return sealed.partition(":")[2].rpartition(":")[0]
+
+
 def scrub(text: str, secrets: Iterable[Any]) -> str:
     """Replace every string inside `secrets`, plain or in its usual encodings."""
     forms = {form for secret in _strings(secrets) for form in _forms(secret)}

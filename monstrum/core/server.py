@@ -4,6 +4,7 @@ import asyncio
 import errno
 import gc
 import json
+import queue
 import signal
 import socket
 import threading
@@ -34,7 +35,7 @@ def bind(host: str, port: int) -> socket.socket:
 
 
 def serve(listener: socket.socket, ready: Callable[[], object], *, signals: bool = True) -> None:
-    """Serve on a bound socket until Ctrl-C or SIGTERM."""
+    """Serve on a bound socket until Ctrl-C, or until SIGTERM and the end of what is running."""
     from daphne.server import Server, twisted_loop
     from twisted.internet import defer
     from twisted.internet import reactor as installed
@@ -48,6 +49,10 @@ def serve(listener: socket.socket, ready: Callable[[], object], *, signals: bool
         listener.setblocking(False)
         reactor.adoptStreamPort(listener.fileno(), listener.family, server.http_factory)
         reactor.callWhenRunning(ready)
+
+    async def drain_and_stop() -> None:
+        await work.drain()
+        server.stop()
 
     def stop() -> Any:
         return defer.Deferred.fromFuture(asyncio.ensure_future(wind_down()))
@@ -64,8 +69,8 @@ def serve(listener: socket.socket, ready: Callable[[], object], *, signals: bool
     server.endpoints = []  # Daphne insists on one, but it would bind too late to report a failure.
     reactor.addSystemEventTrigger("before", "shutdown", stop)
     if signals:
-        for number in (signal.SIGINT, signal.SIGTERM):
-            twisted_loop.add_signal_handler(number, server.stop)
+        twisted_loop.add_signal_handler(signal.SIGINT, server.stop)
+        twisted_loop.add_signal_handler(signal.SIGTERM, lambda: loop.start(drain_and_stop()))
         gc.freeze()  # What was imported never dies, so collections need not walk it.
         gc.set_threshold(20_000)
     server.run()
@@ -80,6 +85,7 @@ async def interrupt_work() -> None:
 
 
 async def wind_down() -> None:
+    work.draining = True
     await interrupt_work()
     await outbound.close()
 
@@ -123,10 +129,11 @@ def in_background(target: Callable[[], object]) -> None:
 
 
 def wait_for_stop() -> None:
-    stopped = threading.Event()
+    received = queue.SimpleQueue[int]()
     for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: stopped.set())
-    stopped.wait()
+        signal.signal(number, lambda number, _: received.put(number))
+    if received.get() == signal.SIGTERM:
+        loop.call(work.drain())
     loop.call(wind_down())
 
 

@@ -4,6 +4,5 @@ from monstrum.core import views
 
 urlpatterns = [
     path("", views.home, name="home"),
-    path("healthz", views.health, name="health"),
     path("manifest/", views.manifest_page, name="manifest"),
 ]

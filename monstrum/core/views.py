@@ -1,25 +1,13 @@
 from typing import Any
 
 from django.contrib import messages
-from django.contrib.auth.decorators import login_not_required
-from django.db import DatabaseError, connection
-from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.http import HttpResponse
 from django.shortcuts import render
 
 from monstrum.core import manifest
 from monstrum.core.api import ManifestSchema, apply_manifest
 from monstrum.core.console import ConsoleRequest, checklist
 from monstrum.core.forms import Form
-
-
-@login_not_required
-def health(request: HttpRequest) -> HttpResponse:
-    try:
-        with connection.cursor() as cursor:
-            cursor.execute("SELECT 1")
-    except DatabaseError:
-        return JsonResponse({"status": "the database does not answer"}, status=503)
-    return JsonResponse({"status": "ok"})
 
 
 def home(request: ConsoleRequest) -> HttpResponse:

@@ -2,7 +2,9 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Coroutine, Iterable
+import time
+from collections.abc import Callable, Coroutine, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,6 +20,9 @@ RUN_TASK = "monstrum.run"
 TICK_TASK = "monstrum.tick"
 
 logger = logging.getLogger(__name__)
+draining = False
+_busy = 0
+_sweeping = asyncio.Lock()
 
 
 @dataclass(frozen=True)
@@ -41,26 +46,55 @@ def wake(job: str, key: object) -> None:
 
 
 def start(job: str, key: str) -> None:
-    loop.spawn(jobs[job].run(key))
+    if not draining:  # Otherwise the row stays for another process, or for the next start.
+        loop.spawn(_run(job, key))
+
+
+async def _run(job: str, key: str) -> None:
+    with undisturbed():
+        await jobs[job].run(key)
+
+
+@contextmanager
+def undisturbed() -> Iterator[None]:
+    """Marks work that a graceful stop waits for."""
+    global _busy
+    _busy += 1
+    try:
+        yield
+    finally:
+        _busy -= 1
+
+
+async def drain() -> None:
+    """Take no more work, and give what is under way some time to end."""
+    global draining
+    draining = True
+    deadline = time.monotonic() + settings.DRAIN_SECONDS
+    while _busy and time.monotonic() < deadline:  # noqa: ASYNC110
+        await asyncio.sleep(0.1)
+    await asyncio.sleep(0.1)  # For the last answer to reach its socket.
 
 
 def tick() -> None:
-    loop.call(sweep())
+    if not _sweeping.locked():  # A slow sweep must not hold up wake-ups, or pile up behind itself.
+        loop.spawn(sweep())
 
 
 async def sweep() -> None:
     """Do the chores, and start whatever nobody holds: wake-ups get lost and processes die."""
-    for name, chore in chores.items():
-        try:
-            await db(chore)
-        except Exception:
-            logger.exception("The chore %s failed", name)
-    for name, job in jobs.items():
-        try:
-            for key in await db(_due, job):
-                start(name, key)
-        except Exception:
-            logger.exception("The sweep of %s failed", name)
+    async with _sweeping:
+        for name, chore in chores.items():
+            try:
+                await db(chore)
+            except Exception:
+                logger.exception("The chore %s failed", name)
+        for name, job in jobs.items():
+            try:
+                for key in await db(_due, job):
+                    start(name, key)
+            except Exception:
+                logger.exception("The sweep of %s failed", name)
 
 
 def start_daemons() -> None:

@@ -29,6 +29,11 @@ SWEEP_SECONDS = env.float("MONSTRUM_SWEEP_SECONDS", 5)
 RETRY_SECONDS = env.float("MONSTRUM_RETRY_SECONDS", 1)
 APPROVAL_SECONDS = env.float("MONSTRUM_APPROVAL_SECONDS", 24 * 3600)
 IDLE_SECONDS = env.float("MONSTRUM_IDLE_SECONDS", 30 * 60)
+DRAIN_SECONDS = env.float("MONSTRUM_DRAIN_SECONDS", 25)
+MAX_RUNS = env.int("MONSTRUM_MAX_RUNS", 1000)
+MAX_QUEUED = env.int("MONSTRUM_MAX_QUEUED", 5000)
+RETENTION_DAYS = env.int("MONSTRUM_RETENTION_DAYS", 0)
+METRICS_TOKEN = env.str("MONSTRUM_METRICS_TOKEN", "")
 MAX_BODY_BYTES = DATA_UPLOAD_MAX_MEMORY_SIZE = 2 * 2**20
 MAX_UPLOAD_BYTES = 25 * 2**20
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 10_000
@@ -43,8 +48,10 @@ if PUBLIC_URL:
     )
     CSRF_TRUSTED_ORIGINS = [f"{_public.scheme}://{_public.netloc}"]
     if _public.scheme == "https":
-        SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
-        SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
+        # `core.asgi.behind_tls` marks each request as secure, so the proxy needs no special header.
+        SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
+        # HSTS for subdomains and preloading bind a whole domain: not one application's decision.
+        SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
         SECURE_HSTS_SECONDS = 365 * 24 * 3600
 SESSION_COOKIE_NAME = "monstrum_session"
 CSRF_COOKIE_NAME = "monstrum_csrf"
@@ -69,6 +76,7 @@ PROJECT_APPS = [
     "gateways",
     "memory",
     "workflows",
+    "monstrum.operations",
 ]
 INSTALLED_APPS = [
     *PROJECT_APPS,
@@ -194,12 +202,21 @@ SPECTACULAR_SETTINGS = {
 LOGGING: dict[str, Any] = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "{asctime} {levelname} {name}: {message}", "style": "{"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "formatters": {
+        "line": {"format": "{asctime} {levelname} {name}: {message}", "style": "{"}
+        if env.str("MONSTRUM_LOG_FORMAT", "") != "json"
+        else {
+            "()": "pythonjsonlogger.json.JsonFormatter",
+            "fmt": "%(levelname)s %(name)s %(message)s",
+            "timestamp": True,
+        }
+    },
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "line"}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {
         "django": {"handlers": [], "level": "WARNING"},
         "django.request": {"level": "ERROR"},
+        "monstrum": {"level": env.str("MONSTRUM_LOG_LEVEL", "WARNING").upper()},
         # The SDK logs what a server sent, which can repeat the credential.
         "mcp": {"level": "CRITICAL"},
     },

@@ -60,7 +60,10 @@ class Installation:
         keys.load(self.data)
         if connection.vendor == "sqlite":
             shutil.copy(migrated_sqlite(), self.data / "monstrum.sqlite3")
-        else:
+        return self.on_test_database()
+
+    def on_test_database(self):
+        if connection.vendor != "sqlite":
             self.database = f"monstrum_test_{uuid.uuid4().hex}"
             on_postgres(f"CREATE DATABASE {self.database}")
             self.env["DATABASE_URL"] = (

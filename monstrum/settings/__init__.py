@@ -215,7 +215,11 @@ LOGGING: dict[str, Any] = {
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {
         "django": {"handlers": [], "level": "WARNING"},
-        "django.request": {"level": "ERROR"},
+        # A probe's 503 is an answer, not a fault.
+        "django.request": {
+            "level": "ERROR",
+            "filters": [lambda r: getattr(r, "status_code", 0) != 503],
+        },
         "monstrum": {"level": env.str("MONSTRUM_LOG_LEVEL", "WARNING").upper()},
         # The SDK logs what a server sent, which can repeat the credential.
         "mcp": {"level": "CRITICAL"},

@@ -39,7 +39,8 @@ def test_wheel_behind_nginx_serves_pages_forms_and_sockets(
     )
     (tmp_path / "nginx.conf").write_text(
         f"daemon off; master_process off; pid {tmp_path}/pid; events {{}} http {{ access_log off; {folders}"
-        f"server {{ listen 127.0.0.1:{port} ssl; ssl_certificate cert.pem; ssl_certificate_key key.pem;\n{location} }} }}"
+        f"server {{ listen 127.0.0.1:{port} ssl; "
+        f"ssl_certificate cert.pem; ssl_certificate_key key.pem;\n{location} }} }}"
     )
     installation.processes.append(
         subprocess.Popen([nginx, "-e", "stderr", "-c", tmp_path / "nginx.conf"])

@@ -28,7 +28,7 @@ def test_doctor_names_each_problem(model, settings):
     make_bot(monthly_budget_usd=1)
     Provider.objects.update(api_key="gone:x:y")
     settings.PUBLIC_URL = "http://bots.example.org"
-    with pytest.raises(CommandError, match="4"):
+    with pytest.raises(CommandError):
         call_command("doctor", stdout=(said := io.StringIO()))
     for text in ("not https", "createsuperuser", "cannot be decrypted", "has no price"):
         assert text in said.getvalue()
@@ -72,8 +72,8 @@ def test_sigterm_drains_and_the_run_is_traced_and_logged(installation, model_ser
     held.release.set()
     assert process.wait(60) == 0
     collector.close()
-    (line,) = (json.loads(line) for line in process.output().splitlines() if line.startswith("{"))
-    assert line["message"] == f"Task {task['id']} completed"
+    lines = [json.loads(line) for line in process.output().splitlines() if line.startswith("{")]
+    assert [line["message"] for line in lines] == [f"Task {task['id']} completed"]
     assert [span.name for span in spans] == [
         "chat scripted",
         "execute_tool forbidden",

@@ -52,6 +52,7 @@ class Installation:
             "MONSTRUM_SWEEP_SECONDS": "1",
             "DATABASE_URL": "",
             "REDIS_URL": "",
+            "DJANGO_ALLOW_ASYNC_UNSAFE": "",
         }
         self.database = None
 
@@ -60,6 +61,7 @@ class Installation:
         keys.load(self.data)
         if connection.vendor == "sqlite":
             shutil.copy(migrated_sqlite(), self.data / "monstrum.sqlite3")
+            (self.data / "monstrum.sqlite3").chmod(0o600)
         return self.on_test_database()
 
     def on_test_database(self):

@@ -45,7 +45,7 @@ class WorkflowSchema(ModelSchema):
         return value
 
 
-class BindingSchema(Schema):
+class BindingSchema(ModelSchema):
     workflow = Named(in_workspace)
     mode = Choice([*Binding.Mode.choices, (UNBOUND, "Unbound")])
     command = serializers.RegexField(
@@ -55,6 +55,10 @@ class BindingSchema(Schema):
         error_messages={"invalid": "Use one word of up to 32 letters, digits, - and _."},
     )
     audience = Choice(["members", "everyone"], default="members")
+
+    class Meta:
+        model = Binding
+        fields = ["workflow", "mode", "command", "audience"]
 
     def validate(self, values: dict[str, Any]) -> dict[str, Any]:
         typed = values["mode"] in (Binding.Mode.COMMAND, Binding.Mode.BOTH)

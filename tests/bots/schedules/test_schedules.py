@@ -150,7 +150,8 @@ def test_export_applies_elsewhere_and_changes_nothing_here(model):
     apply({"workflows": [{"name": "flow"}]})
     fields = {"timezone": "Asia/Shanghai", "workflow": "flow", "deliver_to": "inbox:managers"}
     make_bot(schedules=[{**CHECK, **fields}])
-    assert apply(exported := export()).changes == []
+    exported = export()
+    assert apply(exported).changes == []
     apply(exported, "copy")
     assert Schedule.objects.filter(workspace__name="copy", **CHECK, **fields).exists()
 

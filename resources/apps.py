@@ -6,10 +6,10 @@ class ResourcesConfig(AppConfig):
 
     def ready(self) -> None:
         from bots import registries
-        from monstrum.core import console, plugins
+        from monstrum.core import console, plugins, work
         from monstrum.core.actor import permissions
         from monstrum.core.manifest import sections
-        from resources import checklist, grants, manifest
+        from resources import checklist, grants, health, manifest, roles
         from resources.types import types
 
         for kind in plugins.discover(
@@ -28,6 +28,15 @@ class ResourcesConfig(AppConfig):
         )
         registries.parts.add("bindings", manifest.bindings_part, order=10)
         sections.add("resources", manifest.section, order=30)
+        registries.parts.add("roles", manifest.roles_part, order=9)
+        registries.dependents.add("bindings", roles.dependents, order=20)
+        sections.add("roles", manifest.roles_section, order=35)
+        work.jobs.add("resource-check", health.job)
+        console.panels.add(
+            "narrowest", console.Panel("timeline.denial", "resources/aids/_offer.html")
+        )
+        link = console.NavItem("Bot roles", "shield", "resources.view", "Connect")
+        console.navigation.add("bot-roles", link, order=42)
         link = console.NavItem("Resources", "server", "resources.view", "Connect")
         console.navigation.add("resources", link, order=41)
         console.checklist.add("resource", checklist.add_server, order=30)

@@ -1,13 +1,13 @@
 from django.urls import reverse
 
-from bots.access import visible_bots
+from bots.access import newest_bot
 from monstrum.core.actor import Actor
 from monstrum.core.console import Step
 from resources.models import Binding, Resource
 
 
 def _bind_url(actor: Actor) -> str:
-    bot = visible_bots(actor).order_by("id").last()
+    bot = newest_bot(actor)
     return reverse("binding-new", args=[bot.slug]) if bot else reverse("bot-new")
 
 

@@ -104,7 +104,13 @@ def holdings_of(bindings: Iterable[Binding]) -> Holdings:
         for each in operations:
             name = alias(resource, each.name)
             tool = BoundTool(
-                name, resource, each.name, each.description, each.schema, each.read_only
+                name,
+                resource,
+                each.name,
+                each.description,
+                each.schema,
+                each.read_only,
+                repeatable=grant.kind.repeatable,
             )
             earlier = held.offers[name].grants if name in held.offers else ()
             held.offers[name] = Offer(tool, [*earlier, grant])

@@ -1,10 +1,11 @@
+from contextlib import suppress
 from typing import Any
 
 from django.db import models
 
 from bots.models import Bot
 from monstrum.core.leases import Leased
-from monstrum.core.secrets import SealedField, unseal
+from monstrum.core.secrets import SealedField, UnreadableSecret, unseal
 from monstrum.workspaces.models import Workspace
 
 
@@ -58,6 +59,13 @@ class Credential(Leased):
     @property
     def owner(self) -> str:
         return f"resource:{self.resource_id}"
+
+    @property
+    def connected(self) -> bool:
+        """Whether it holds the tokens of an OAuth sign-in."""
+        with suppress(UnreadableSecret):
+            return bool(self.tokens) and "access_token" in unseal(self.tokens, self.owner)
+        return False
 
     def reveal(self) -> dict[str, Any]:
         return unseal(self.secret, self.owner)

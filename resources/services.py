@@ -1,29 +1,23 @@
 """Every write to resources and their credentials."""
 
-import asyncio
-from collections.abc import Coroutine
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 from django.db import transaction
 from django.db.models import QuerySet
 from django.shortcuts import get_object_or_404
 
-from bots.tools import ToolError
 from monstrum.audit import log as audit
-from monstrum.core import loop
 from monstrum.core.actor import Actor
 from monstrum.core.errors import Invalid, Refused, at
 from monstrum.core.schema import validate
-from monstrum.core.secrets import UnreadableSecret, scrub, seal
-from resources import discovery
-from resources.models import Credential, Resource
-from resources.schemas import ResourceSchema, in_workspace, type_named
-from resources.types import Operation, Secret, types
-
-T = TypeVar("T")
-
-CONTACT_SECONDS = 30
+from monstrum.core.secrets import seal
+from resources import discovery, health
+from resources.health import contact as contact
+from resources.models import Binding, Credential, Resource
+from resources.schemas import CredentialSchema, ResourceSchema, in_workspace, type_named
+from resources.types import Operation, ResourceType, Secret, types
+from resources.types.bot import mentions
 
 
 def visible_resources(actor: Actor) -> QuerySet[Resource]:
@@ -36,6 +30,10 @@ def get_resource(actor: Actor, name: str) -> Resource:
     return get_object_or_404(visible_resources(actor), name=name)
 
 
+def get_credential(actor: Actor, resource: str, pk: int) -> Credential:
+    return get_object_or_404(get_resource(actor, resource).credentials, pk=pk)
+
+
 @dataclass
 class Draft:
     """A validated change, with what discovery found, ready to be stored."""
@@ -43,6 +41,7 @@ class Draft:
     resource: Resource | None
     values: dict[str, Any]
     secrets: dict[str, Secret]  # By credential name.
+    moved: bool = False  # Its credentials now go somewhere else.
     found: list[Operation] | None = None
 
 
@@ -52,6 +51,7 @@ def prepare(
     resource: Resource | None,
     data: dict[str, Any],
     keep_secrets: bool = False,
+    rediscover: bool = False,
 ) -> Draft:
     """Validate, and discover the tools. This talks to the network: call it outside transactions."""
     others = Resource.objects.filter(workspace=workspace_id or 0)
@@ -69,70 +69,105 @@ def prepare(
             )
     config = values.get("config", resource.config if resource else {})
 
-    stored = (
-        {credential.name: credential for credential in resource.credentials.all()}
-        if resource
-        else {}
-    )
+    stored = {each.name: each for each in resource.credentials.all()} if resource else {}
+    secrets = _clean_secrets(kind, values.pop("credentials", []), stored)
+    moved = bool(resource and kind.moved(resource.config, config))
+    stale = {name for name, each in stored.items() if each.keys} - secrets.keys()
+    if moved and stale and not keep_secrets:
+        message = f"Where it is sent has changed, so enter the credential again: {', '.join(sorted(stale))}."
+        raise Invalid({"credentials": message})
+
+    draft = Draft(resource, values, secrets, moved)
+    if kind.discovers and (rediscover or secrets or not resource or config != resource.config):
+        probe = Resource(
+            pk=resource.pk if resource else None,
+            workspace_id=workspace_id,  # type: ignore[misc]
+            name=values.get("name") or str(resource),
+            type=kind.key,
+            config=config,
+        )
+        secret = _probing_secret(draft)
+        draft.found = contact(kind.discover(probe, secret), secret)
+    return draft
+
+
+def _clean_secrets(
+    kind: ResourceType, entries: list[dict[str, Any]], stored: dict[str, Credential]
+) -> dict[str, Secret]:
     secrets = {}
-    for index, entry in enumerate(values.pop("credentials", [])):
+    for index, entry in enumerate(entries):
         name = entry.get("name", "default")
+        name = next((each for each in stored if each.casefold() == name.casefold()), name)
+        if name in secrets:
+            raise Invalid({"credentials": f"{name} is listed twice."})
         if entry.get("secret") or name not in stored:
             with at("credentials", index, "secret"):
                 if kind.credential is None:
                     raise Invalid(f"A resource of type {kind.key} takes no credential.")
                 clean = validate(kind.credential, entry.get("secret", {}))
                 secrets[name] = {key: value for key, value in clean.items() if value}
-    moved = resource and any(
-        resource.config.get(k) and resource.config[k] != config.get(k) for k in kind.destination
-    )
-    if moved and not keep_secrets and (stale := stored.keys() - secrets.keys()):
-        message = f"Where it is sent has changed, so enter the credential again: {', '.join(sorted(stale))}."
-        raise Invalid({"credentials": message})
+    return secrets
 
-    draft = Draft(resource, values, secrets)
-    if kind.discovers:
-        probe = Resource(
-            pk=resource.pk if resource else None, workspace_id=workspace_id, config=config
-        )  # type: ignore[misc]
-        probe.name = values["name"] if "name" in values else str(resource)
-        secret = next(iter(secrets.values())) if secrets else _first_secret(resource)
-        draft.found = contact(kind.discover(probe, secret), secret)
-    return draft
+
+def _probing_secret(draft: Draft) -> Secret:
+    """Tools are always listed with the same credential, as a server may show each its own."""
+    first = health.first_credential(draft.resource) if draft.resource else None
+    if first is None:
+        return next(iter(draft.secrets.values()), {})
+    if first.name in draft.secrets:
+        return draft.secrets[first.name]
+    if draft.moved:
+        first.tokens = ""
+    return health.secret_of(first)
 
 
 @transaction.atomic
 def store(*, actor: Actor, draft: Draft) -> Resource:
     actor.require("resources.manage")
     resource = draft.resource or Resource(workspace_id=actor.workspace_id)
-    values = dict(draft.values)
+    values, old_name = dict(draft.values), resource.name
     kind = types[values["type"]]
+    if draft.resource:
+        # What was checked in `prepare` holds only for the destination that it saw.
+        now = Resource.objects.select_for_update().filter(pk=resource.pk).first()
+        if now is None or now.config != resource.config:
+            raise Refused(f"Someone changed {resource} at the same moment. Try again.")
+    else:
+        values.setdefault("timeout_seconds", kind.timeout_seconds)
+        values["discovered"] = discovery.merge([], draft.found or [])
     if "config" in values:
         with at("config"):
             values["config"] = kind.settle(actor, resource, values["config"])
-    if not draft.resource:
-        values.setdefault("timeout_seconds", kind.timeout_seconds)
-        values["discovered"] = discovery.merge([], draft.found or [])
     audit.save(actor, "resource", resource, values)
     if draft.resource and draft.found is not None:
         discovery.store(actor=actor, resource=resource, found=draft.found)
+    if draft.resource and resource.name != old_name:
+        mentions.rename(actor, resource, old_name)
     names = {each.name for each in discovery.operations_of(resource, hidden=True)}
     for name in set(values.get("read_only_tools", ())) - names:
         if not discovery.undiscovered(resource):
             raise Invalid({"read_only_tools": f"{resource} has no tool named {name}."})
+    if draft.moved:
+        resource.credentials.update(tokens="", reconnect=False)
     for name, secret in draft.secrets.items():
-        credential = resource.credentials.filter(name=name).first() or Credential(resource=resource)
-        sealed = seal(secret, credential.owner, previous=credential.secret)
-        audit.save(
-            actor,
-            "credential",
-            credential,
-            {"name": name, "secret": sealed, "keys": sorted(secret)},
-        )
-        if resource.credentials.count() == 1:
-            resource.bindings.filter(credential=None).update(credential=credential)
+        store_credential(actor, resource, name, secret)
     kind.stored(actor, resource)
+    if draft.found is not None:
+        health.record(resource, True, health.listed(draft.found))
+    elif draft.moved or not draft.resource:
+        health.record(resource, None, "")
     return resource
+
+
+def store_credential(actor: Actor, resource: Resource, name: str, secret: Secret) -> None:
+    credential = resource.credentials.filter(name=name).first() or Credential(resource=resource)
+    sealed = seal(secret, credential.owner, previous=credential.secret)
+    values: dict[str, Any] = {"name": name, "secret": sealed, "keys": sorted(secret)}
+    if credential.tokens and sealed != credential.secret:
+        values |= {"tokens": "", "reconnect": False}
+    audit.save(actor, "credential", credential, values)
+    if resource.credentials.count() == 1:
+        resource.bindings.filter(credential=None).update(credential=credential)
 
 
 def save_resource(*, actor: Actor, resource: Resource | None, data: dict[str, Any]) -> Resource:
@@ -142,43 +177,47 @@ def save_resource(*, actor: Actor, resource: Resource | None, data: dict[str, An
     )
 
 
-def review_tools(*, actor: Actor, resource: Resource, names: list[str]) -> None:
-    discovery.review(actor=actor, resource=resource, seen=dict.fromkeys(names))
+def save_credential(
+    *, actor: Actor, resource: Resource, credential: Credential | None, data: dict[str, Any]
+) -> Credential:
+    """Add a credential, or replace one's secret."""
+    actor.require("resources.manage")
+    entry = validate(
+        CredentialSchema, {**({"name": credential.name} if credential else {}), **data}
+    )
+    named = resource.credentials.filter(name__iexact=entry["name"])
+    if named.first() != credential:
+        raise Invalid(
+            {"name": "A credential keeps its name." if credential else "This name is taken."}
+        )
+    try:
+        save_resource(actor=actor, resource=resource, data={"credentials": [entry]})
+    except Invalid as error:
+        detail: Any = error.detail
+        raise Invalid(detail.get("credentials", [detail])[0]) from None
+    return named.get()
 
 
 @transaction.atomic
 def delete_resource(*, actor: Actor, resource: Resource) -> None:
     actor.require("resources.manage")
-    if users := sorted(
-        {each.holder.name for each in resource.bindings.select_related("bot", "role")}
-    ):
-        raise Refused(f"{resource} is bound to {', '.join(users)}. Unbind it there first.")
+    if users := _holders(resource.bindings.all()):
+        raise Refused(f"{resource} is bound to {users}. Unbind it there first.")
+    if naming := mentions.of(resource.workspace_id, resource.name):
+        callers = ", ".join(map(str, naming))
+        raise Refused(f"{resource} is in the delegate scope of {callers}. Remove it there first.")
     if kind := types.get(resource.type):
         kind.deleting(actor, resource)
     audit.delete(actor, "resource", resource)
 
 
-def test_connection(*, actor: Actor, resource: Resource) -> str:
+@transaction.atomic
+def delete_credential(*, actor: Actor, credential: Credential) -> None:
     actor.require("resources.manage")
-    secret = _first_secret(resource)
-    return contact(types[resource.type].test(resource, secret), secret)
+    if users := _holders(credential.bindings.all()):
+        raise Refused(f"{credential} is used by {users}. Choose another credential there first.")
+    audit.delete(actor, "credential", credential)
 
 
-def contact(work: Coroutine[Any, Any, T], secret: Secret) -> T:
-    """Wait for a resource on an administrator's behalf. A failure is a refusal with its cause."""
-    try:
-        return loop.call(asyncio.wait_for(work, CONTACT_SECONDS))
-    except ToolError as error:
-        raise Refused(scrub(str(error), [secret])) from None
-    except TimeoutError:
-        raise Refused(
-            f"There was no answer within {CONTACT_SECONDS} seconds. Check the address."
-        ) from None
-
-
-def _first_secret(resource: Resource | None) -> Secret:
-    credential = resource.credentials.first() if resource else None
-    try:
-        return credential.reveal() if credential else {}
-    except UnreadableSecret as error:
-        raise Refused(str(error)) from None
+def _holders(bindings: QuerySet[Binding]) -> str:
+    return ", ".join(sorted({each.holder.name for each in bindings.select_related("bot", "role")}))

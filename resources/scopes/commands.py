@@ -14,7 +14,7 @@ from monstrum.core.errors import Invalid
 from monstrum.core.schema import Lines
 from resources.models import Resource
 from resources.scopes import programs, shell, wildcards
-from resources.scopes.base import Proposal, Scope
+from resources.scopes.base import Proposal, Scope, Used
 
 MAX_OPTIONAL_WORDS = 6
 _MAX_RULES_SHOWN = 40
@@ -167,6 +167,26 @@ class Commands(Scope):
             return "Each command needs a person's approval."
         more = " and more" if len(rules) > _MAX_RULES_SHOWN else ""
         return f"Allowed commands: {', '.join(f'`{rule}`' for rule in rules[:_MAX_RULES_SHOWN])}{more}."
+
+    def narrowest(self, resource: Resource, calls: Sequence[Used]) -> dict[str, Any]:
+        """Each command as a literal rule."""
+        try:
+            lines = dict.fromkeys(call.arguments["command"] for call in calls)
+            commands = [command for line in lines for command in shell.parse(line)]
+        except (KeyError, shell.ShellError):
+            return {}
+        rules = {" ".join(map(shell.quote, command.argv)) for command in commands}
+        return {"commands": sorted(rules), "unrestricted": False}
+
+    def widen(self, resource: Resource, scope: dict[str, Any], call: Used) -> dict[str, Any]:
+        """Adds only those commands of a pipeline that no rule admits."""
+        held = [rule for text in scope["commands"] for rule in compile_rule(text)]
+        missing = [
+            text
+            for text in self.narrowest(resource, [call]).get("commands", ())
+            if not any(rule.admits(shell.parse(text)[0].argv) for rule in held)
+        ]
+        return {"commands": [*scope["commands"], *missing]}
 
     def _admitting(self, rules: _Rules, argv: list[str]) -> str:
         candidates = rules.by_program.get(argv[0], [])

@@ -88,9 +88,17 @@ class ResourceType(ABC):
         """Where it is, in a few words, for lists."""
         return ""
 
+    def panel_context(self, resource: Resource) -> dict[str, Any]:
+        """More for the `panel` template, which has `resource` and `credentials`."""
+        return {}
+
     def offered(self, context: RunContext, resource: Resource, operation: Operation) -> bool:
         """Whether a granted operation exists in this run. Asked for every decision."""
         return True
+
+    def moved(self, old: dict[str, Any], new: dict[str, Any]) -> bool:
+        """Whether the new config would send a credential where the old one did not."""
+        return any((old.get(key) or None) != (new.get(key) or None) for key in self.destination)
 
     def settle(self, actor: Actor, resource: Resource, config: dict[str, Any]) -> dict[str, Any]:
         """The config to store, given the validated one. In the transaction; may raise `Invalid`."""

@@ -16,6 +16,7 @@ from bots.tools import Call, Output, ToolError
 from monstrum.core import loop
 from resources.models import Resource
 from resources.types import Operation, Secret
+from resources.types.mcp.tokens import Bearer
 from resources.types.mcp.transport import Transport
 
 MAX_TOOLS = 2000
@@ -23,9 +24,8 @@ IDLE_SECONDS = 300
 
 
 @asynccontextmanager
-async def _open(url: str, secret: Secret, transport: Transport) -> AsyncIterator[Client]:
-    headers = {"Authorization": f"Bearer {secret['api_key']}"} if secret.get("api_key") else {}
-    http = httpx2.AsyncClient(transport=transport, headers=headers, timeout=None, trust_env=False)
+async def _open(url: str, transport: Transport) -> AsyncIterator[Client]:
+    http = httpx2.AsyncClient(transport=transport, timeout=None, trust_env=False)
     streams = streamable_http_client(url, http_client=http, keep_open_on_network_error=True)
     try:
         async with http, Client(streams, cache=None, validate_tool_results=False) as client:
@@ -40,7 +40,7 @@ def _explain(error: BaseException, transport: Transport) -> ToolError:
     if isinstance(error, ToolError):
         return error
     said = f"The MCP request failed: {str(error)[:500].rstrip('.')}. Check that the URL is its MCP endpoint."
-    return ToolError(transport.problem or said)
+    return ToolError(transport.bearer.scrub(transport.problem or said))
 
 
 async def _list(client: Client) -> list[Any]:
@@ -56,8 +56,8 @@ async def _list(client: Client) -> list[Any]:
     raise ToolError(f"The server lists more than {MAX_TOOLS:,} tools or pages.")
 
 
-async def discover(url: str, secret: Secret) -> list[Operation]:
-    async with _open(url, secret, Transport()) as client:
+async def discover(resource: Resource, secret: Secret) -> list[Operation]:
+    async with _open(resource.config["url"], Transport(Bearer(resource, secret))) as client:
         return [
             Operation(
                 t.name,
@@ -72,21 +72,21 @@ async def discover(url: str, secret: Secret) -> list[Operation]:
 class _Session:
     """The SDK must enter and leave a client in one task, so each session has a task of its own."""
 
-    def __init__(self, key: object, url: str, secret: Secret) -> None:
-        self.transport = Transport()
+    def __init__(self, key: object, url: str, bearer: Bearer) -> None:
+        self.transport = Transport(bearer)
         self.client: asyncio.Future[Client] = asyncio.get_running_loop().create_future()
         self.calls = 0
         self.used = True
         self.key = key
-        loop.start(self._hold(url, secret))
+        loop.start(self._hold(url))
 
     def retire(self) -> None:
         if _sessions.get(self.key) is self:
             del _sessions[self.key]
 
-    async def _hold(self, url: str, secret: Secret) -> None:
+    async def _hold(self, url: str) -> None:
         try:
-            async with asyncio.timeout(60) as opening, _open(url, secret, self.transport) as client:
+            async with asyncio.timeout(60) as opening, _open(url, self.transport) as client:
                 await _list(client)  # Tells the SDK which arguments to mirror into headers.
                 opening.reschedule(None)
                 self.client.set_result(client)
@@ -107,13 +107,15 @@ _sessions: dict[object, _Session] = {}
 
 async def call(resource: Resource, secret: Secret, call: Call) -> Output:
     url = resource.config["url"]
-    key = (resource.pk, url, hashlib.sha256(json.dumps(secret).encode()).digest())
+    bearer = Bearer(resource, secret)
+    key = (resource.pk, url, bearer.token, hashlib.sha256(json.dumps(secret).encode()).digest())
     for renewed in (False, True):
-        session = _sessions.get(key) or _sessions.setdefault(key, _Session(key, url, secret))
+        session = _sessions.get(key) or _sessions.setdefault(key, _Session(key, url, bearer))
         session.calls, session.used = session.calls + 1, True
         try:
             client = await asyncio.shield(session.client)
-            return _output(await client.call_tool(call.tool.operation, call.arguments))
+            output = _output(await client.call_tool(call.tool.operation, call.arguments))
+            return Output(session.transport.bearer.scrub(output.text), output.is_error)
         except Exception as error:
             # A server that has forgotten the session has not run the call, so it is safe to repeat.
             forgotten = isinstance(error, SessionNotFoundError)

@@ -1,6 +1,5 @@
-"""SSH: commands on a server whose key an administrator pinned."""
+"""SSH: commands on servers whose keys an administrator pinned."""
 
-import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,32 +9,11 @@ from bots.tools import Call, Denied, Match, Output
 from monstrum.core import schema
 from monstrum.core.errors import Invalid
 from resources.models import Resource
-from resources.scopes.base import Proposal, Scope
+from resources.scopes.base import Proposal, Scope, Used
 from resources.scopes.commands import Commands
-from resources.scopes.hosts import HostRule, address_of, compile_host
+from resources.scopes.hosts import HostRule, compile_host
 from resources.types import Operation, ResourceType, Secret, arguments
-
-
-class Config(schema.Schema):
-    host = serializers.CharField(max_length=253, style={"placeholder": "10.0.1.5", "width": 6})
-    port = serializers.IntegerField(default=22, min_value=1, max_value=65535, style={"width": 2})
-    username = serializers.CharField(max_length=100, style={"placeholder": "ops", "width": 4})
-    host_key = serializers.CharField(
-        default="",
-        allow_blank=True,
-        help_text="Leave it empty: after you save, the server's key is shown for you to confirm.",
-        style={"placeholder": "ssh-ed25519 AAAA..."},
-    )
-
-    def validate_host(self, host: str) -> str:
-        if not (address_of(host) or re.fullmatch(r"[\w-]{1,63}(\.[\w-]{1,63})*\.?", host)):
-            raise Invalid("Enter a host name or an address alone, with no user or port.")
-        return host.strip("[]").lower()
-
-    def validate_host_key(self, text: str) -> str:
-        from resources.types.ssh import client
-
-        return client.public_key(text) if text else ""
+from resources.types.ssh import fleet
 
 
 class Credential(schema.Schema):
@@ -63,7 +41,7 @@ class Hosts(Scope):
                 "10.0.1.*",
                 label="Allowed hosts",
                 each=compile_host,
-                help_text="Empty allows every host of the resource whose key is pinned.",
+                help_text="Names, addresses or networks. Empty allows every host of the resource whose key is pinned.",
             )
         }
 
@@ -71,15 +49,22 @@ class Hosts(Scope):
         return [compile_host(rule) for rule in scope.get("hosts", ())]
 
     def check(self, rules: list[HostRule], proposal: Proposal) -> Match | None:
-        resource, wanted = proposal.resource, proposal.arguments.get("host")
-        host = resource.config["host"]
-        if wanted and wanted.lower() not in (host, resource.name.lower()):
-            raise Denied(f"{wanted} is not a host of {resource}.")
-        if not resource.config["host_key"]:
-            raise Denied(f"The key of {host} is not pinned. Confirm it on the resource's page.")
-        if rules and not any(rule(host) for rule in rules):
-            raise Denied(f"No host rule allows {host}.")
+        host = fleet.find(proposal.resource, proposal.arguments.get("host"))
+        for each in filter(None, (host.jump, host)):
+            if not each.host_key:
+                raise Denied(
+                    f"The key of {each.host} is not pinned. Confirm it on the resource's page."
+                )
+        if rules and not any(rule(label) for rule in rules for label in host.labels):
+            raise Denied(f"No host rule allows {' or '.join(host.labels)}.")
         return None
+
+    def narrowest(self, resource: Resource, calls: Sequence[Used]) -> dict[str, Any]:
+        wanted = {call.arguments.get("host") for call in calls}
+        return {"hosts": sorted({fleet.find(resource, name).labels[0] for name in wanted})}
+
+    def widen(self, resource: Resource, scope: dict[str, Any], call: Used) -> dict[str, Any]:
+        return {}  # One more host would get all of the binding's commands.
 
     def describe(self, scope: dict[str, Any]) -> str:
         return f"Allowed hosts: {', '.join(scope['hosts'])}." if scope.get("hosts") else ""
@@ -88,13 +73,12 @@ class Hosts(Scope):
 class Ssh(ResourceType):
     key = "ssh"
     label = "SSH"
-    description = "Run commands on a server, limited by command and host rules."
+    description = "Run commands on a server or a fleet, limited by command and host rules."
     icon = "terminal"
     order = 10
-    config = Config
+    config = fleet.Config
     credential = Credential
     needs_credential = True
-    destination = ("host", "port", "host_key")
     scopes = (Commands(), Hosts())
     panel = "resources/ssh/_panel.html"
 
@@ -103,7 +87,9 @@ class Ssh(ResourceType):
             f"Run a shell command on {resource} over SSH. Pipes, && and 2>&1 work; other "
             "redirections, variables and unquoted globs usually do not."
         )
-        host = {"type": "string", "description": "Leave out for the resource's own host."}
+        first, *more = fleet.hosts_of(resource)
+        others = f" The other hosts: {', '.join(each.name for each in more)}." if more else ""
+        host = {"type": "string", "description": f"Leave out for {first.name}.{others}"}
         return [
             Operation(
                 "ssh_execute",
@@ -113,18 +99,35 @@ class Ssh(ResourceType):
         ]
 
     def place(self, resource: Resource) -> str:
-        return "{username}@{host}:{port}".format(**resource.config)
+        first, *more = fleet.hosts_of(resource)
+        return f"{first.username}@{first.place}" + (f" and {len(more)} more" if more else "")
+
+    def panel_context(self, resource: Resource) -> dict[str, Any]:
+        return {"unpinned": [each.name for each in fleet.everything(resource) if not each.host_key]}
+
+    def status(self, resource: Resource) -> tuple[bool, str] | None:
+        unpinned = self.panel_context(resource)["unpinned"]
+        return (False, f"Confirm the host key of {', '.join(unpinned[:10])}.") if unpinned else None
+
+    def moved(self, old: dict[str, Any], new: dict[str, Any]) -> bool:
+        """Removing a host and pinning its first key send the credential nowhere new."""
+        known = {(each.place, each.host_key) for each in fleet.everything(Resource(config=old))}
+        return any(
+            not known & {(each.place, each.host_key), (each.place, "")}
+            for each in fleet.everything(Resource(config=new))
+        )
 
     async def test(self, resource: Resource, secret: Secret) -> str:
         from resources.types.ssh import client
 
-        async with client.connect(resource.config, secret):
-            return f"Connected to {self.place(resource)}."
+        await client.log_in(fleet.hosts_of(resource), secret)
+        return f"Connected to {self.place(resource)}."
 
     async def execute(self, call: Call, resource: Resource, secret: Secret) -> Output:
         from resources.types.ssh import client
 
-        async with client.connect(resource.config, secret) as connection:
+        host = fleet.find(resource, call.arguments.get("host"))
+        async with client.connect(host, secret) as connection:
             return await client.run(connection, call.arguments["command"])
 
 

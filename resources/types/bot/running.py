@@ -1,0 +1,124 @@
+"""Runs a delegation. The answer always reaches the caller by one path: `on_finished`."""
+
+import asyncio
+from typing import NoReturn
+from uuid import UUID
+
+from django.db import transaction
+from django.http import Http404
+
+from bots.history.models import Conversation, Task
+from bots.runtime import runner, tasks
+from bots.tools import Output, RunContext, Suspend, ToolError
+from monstrum.core.actor import Actor
+from monstrum.core.db import db
+from monstrum.core.errors import Invalid, Refused, describe
+from monstrum.workspaces.access import actor_by_id
+from resources.models import Resource
+from resources.types import BoundCall
+from resources.types.bot import chain
+
+
+def first_sender(context: RunContext, name: str) -> Actor | None:
+    """Whoever started the chain, with their rights as they are now. None if they have left.
+
+    A sender who is no member reaches only the bots that are open to every member.
+    """
+    if context.user_id and context.audience == "members":
+        return actor_by_id(context.user_id, context.workspace_id, "bot")
+    return Actor(context.workspace_id, name, "bot", context.user_id, frozenset({"bots.view"}))
+
+
+async def delegate(call: BoundCall, resource: Resource) -> NoReturn:
+    child = await db(_child_for, call, resource)
+    try:
+        async with asyncio.timeout(resource.timeout_seconds):
+            await runner.run_and_wait(child)
+    except TimeoutError:
+        reason = f"It did not answer within {resource.timeout_seconds} s, so it was cancelled."
+        await db(tasks.abort, Actor.system(child.workspace_id), child, reason)
+    # If the child has ended, its answer is delivered already and the caller goes straight on.
+    raise Suspend
+
+
+@transaction.atomic
+def _child_for(call: BoundCall, resource: Resource) -> Task:
+    context = call.context
+    # The lock keeps a cancellation from missing the child, and a second process from making two.
+    parent = Task.objects.select_for_update().get(pk=context.task_id)
+    if parent.finished_at:
+        raise ToolError("The task has ended.")
+    for child in parent.children.filter(source="bot"):
+        if _call_of(child) == call.id:
+            return child
+    callee, sender = chain.callee_of(resource), first_sender(context, parent.requester)
+    if callee is None or sender is None:
+        raise ToolError(f"{resource} cannot be reached for this request any more.")
+    link = {
+        "bot": context.bot.pk,
+        "name": context.bot.name,
+        "binding": call.binding.pk,
+        "callee": callee.pk,
+        "task": str(parent.pk),
+        "call": str(call.id),
+        "kind": context.kind,
+    }
+    earlier = _earlier(parent, link) if call.arguments.get("follow_up") else None
+    try:
+        return tasks.submit(
+            actor=sender,
+            bot=callee,
+            instruction=call.arguments["instruction"],
+            source="bot",
+            conversation=earlier,
+            stranger=context.audience != "members",
+            tainted=context.tainted,
+            origin={**context.origin, "delegation": [*chain.links_of(context.origin), link]},
+            parent=parent,
+            launch="caller",
+        )
+    except (Invalid, Refused) as error:
+        raise ToolError(describe(error)) from None
+    except Http404:
+        raise ToolError(f"{callee} is not open to whoever started this request.") from None
+
+
+def _earlier(parent: Task, link: dict[str, object]) -> Conversation | None:
+    """The last exchange that this conversation had through this binding, for this same sender."""
+    exchanges = Task.objects.filter(
+        source="bot",
+        bot=link["callee"],
+        parent__conversation=parent.conversation_id,
+        parent__requester=parent.requester,
+        user=parent.user_id,
+        audience=parent.audience,
+        conversation__deleted_at=None,
+    )
+    for task in exchanges.select_related("conversation").order_by("-id")[:20]:
+        if chain.links_of(task.origin)[-1]["binding"] == link["binding"]:
+            if not task.finished_at:
+                raise ToolError("It is still working on the last request. Wait for that answer.")
+            return task.conversation
+    return None
+
+
+def _call_of(task: Task) -> UUID | None:
+    """The call that this task answers."""
+    links = chain.links_of(task.origin)
+    mine = task.source == "bot" and links and links[-1]["task"] == str(task.parent_id)
+    return UUID(links[-1]["call"]) if mine else None
+
+
+def on_finished(task: Task) -> None:
+    if task.status == Task.Status.FAILED:  # As at its timeout: nobody would read their answers.
+        for child in task.children.filter(source="bot", finished_at=None):
+            tasks.abort(
+                Actor.system(task.workspace_id), child, "The task that delegated it failed."
+            )
+    if call_id := _call_of(task):
+        done = task.status == Task.Status.COMPLETED
+        found = task.output.removeprefix(task.error).strip()
+        text = task.output if done else f"{task.bot_name} did not finish. {task.error}\n\n{found}"
+        tainted = Conversation.objects.filter(pk=task.conversation_id, tainted=True).exists()
+        details = {"task": str(task.pk), "bot": task.bot_name}
+        tasks.deliver(call_id, Output(text.strip(), not done, tainted, details))

@@ -9,11 +9,18 @@ from rest_framework.routers import SimpleRouter
 
 from monstrum.core.viewsets import Outcome, ServiceViewSet
 from monstrum.providers import services
-from monstrum.providers.schemas import ProviderSchema
+from monstrum.providers.schemas import CatalogEntry, ProviderSchema
 
 _Offered = inline_serializer(
     "OfferedModels", {"results": serializers.ListField(child=serializers.CharField())}
 )
+
+
+class _EffectivePrice(CatalogEntry):
+    source = serializers.CharField(allow_null=True, help_text='"own", or the vendor.')  # type: ignore[assignment]
+
+
+_Prices = inline_serializer("EffectivePrices", {"results": _EffectivePrice(many=True)})
 
 
 class ProviderViewSet(ServiceViewSet):
@@ -43,6 +50,12 @@ class ProviderViewSet(ServiceViewSet):
         return Response(
             {"results": services.list_models(actor=self.actor, provider=self.get_object())}
         )
+
+    @extend_schema(responses=_Prices)
+    @action(detail=True)
+    def prices(self, request: Request, name: str) -> Response:
+        """What each listed model costs, in USD per million tokens. Null means unpriced."""
+        return Response({"results": services.effective_prices(self.get_object())})
 
 
 router = SimpleRouter()

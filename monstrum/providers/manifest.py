@@ -20,6 +20,8 @@ def _apply(actor: Actor, items: Any, applying: Applying) -> None:
 def _export(actor: Actor) -> list[dict[str, Any]]:
     items = [dict(ProviderSchema(provider).data) for provider in services.managed(actor)]
     for item in items:
+        if not item["price_list"]:
+            del item["price_list"]
         if item.pop("has_api_key"):
             item["api_key"] = reference("provider", item["name"], "api_key")
     return items

@@ -11,7 +11,9 @@ class Provider(models.Model):
     base_url = models.CharField(max_length=500)
     api_key = SealedField(blank=True)
     default = models.BooleanField(default=False)
-    # [{"name", "input_price", "output_price"}], in USD per million tokens. The first is the default.
+    # Whose published prices apply, when the address does not say: the vendor behind a gateway.
+    price_list = models.CharField(max_length=40, blank=True, default="")
+    # Entries of `schemas.CatalogEntry`. The first is the default model.
     catalog = models.JSONField(default=list)
 
     class Meta:

@@ -70,6 +70,26 @@ def delete_provider(*, actor: Actor, provider: Provider) -> None:
         audit.save(actor, "provider", successor, {"default": True})
 
 
+def effective_prices(provider: Provider) -> list[dict[str, Any]]:
+    """For each listed model, what a small request pays now, and who says so."""
+    rows = []
+    for model in (Model(provider, name) for name in provider.model_names):
+        rates, published = model.rates(), model.listing.vendor if model.listing else None
+        rows.append(
+            {
+                "name": model.name,
+                "source": "own" if "input_price" in model.settings else published,
+                **{
+                    f"{kind}_price": round(getattr(rates, kind), 6) if rates else None
+                    for kind in ("input", "output", "cache_read", "cache_write")
+                },
+                "context_window": model.context_window,
+                "max_output_tokens": model.max_output_tokens,
+            }
+        )
+    return rows
+
+
 def list_models(*, actor: Actor, provider: Provider) -> list[str]:
     actor.require("providers.manage")
     return _ask(provider, adapters[provider.kind].list_models(provider))

@@ -7,6 +7,7 @@ from monstrum.core.console import ConsoleRequest
 from monstrum.core.errors import Refused, describe
 from monstrum.core.forms import Form
 from monstrum.providers import services
+from monstrum.providers.presets import PRESETS
 from monstrum.providers.schemas import ProviderSchema
 
 
@@ -18,12 +19,17 @@ def edit(request: ConsoleRequest, name: str | None = None) -> HttpResponse:
     actor = request.actor
     actor.require("providers.manage")
     provider = services.get_provider(actor, name) if name else None
-    form = Form(request, ProviderSchema(provider, context={"actor": actor}))
+    initial = None
+    if not provider and (preset := request.GET.get("preset")) in PRESETS:
+        initial = {"name": preset, "kind": PRESETS[preset][1], "base_url": PRESETS[preset][2]}
+    form = Form(request, ProviderSchema(provider, context={"actor": actor}), initial)
     saved = form.submit(
         lambda data: services.save_provider(actor=actor, provider=provider, data=data)
     )
     if not saved:
-        return render(request, "providers/edit.html", {"form": form, "provider": provider})
+        prices = services.effective_prices(provider) if provider else []
+        context = {"form": form, "provider": provider, "prices": prices, "presets": PRESETS}
+        return render(request, "providers/edit.html", context)
     if not saved.catalog:
         try:
             services.fetch_models(actor=actor, provider=saved)

@@ -6,7 +6,7 @@ import secrets
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
-from typing import Any
+from typing import Any, Protocol
 
 import aiohttp
 import msgspec
@@ -15,7 +15,9 @@ from yarl import URL
 from monstrum.core import outbound
 from monstrum.core.secrets import UnreadableSecret, scrub
 from monstrum.core.text import storable, storable_json
-from monstrum.providers.messages import ModelError, Reply, Request, ToolCall
+from monstrum.providers import quirks
+from monstrum.providers.adapters import transcript
+from monstrum.providers.messages import ModelError, Reply, Request, ToolCall, Usage
 from monstrum.providers.models import Provider
 
 OnText = Callable[[str], Awaitable[None]]
@@ -24,42 +26,124 @@ MAX_STREAM_BYTES = 64 * 2**20
 # While text streams, read it in batches this far apart: a wake-up and a socket write for each
 # token would be most of a turn's CPU, and nobody can see the difference.
 PACE_SECONDS = 0.05
-_OVERFLOW_SIGNS = ("context length", "context_length", "context size", "context window", "too long")
+MAX_AMENDMENTS = 5
+_OVERFLOW_SIGNS = (
+    *("context length", "context_length", "context size", "context window", "context limit"),
+    *("too long", "maximum number of tokens allowed"),
+)
+_UNREADABLE_SIGNS = ("signature", "encrypted content", "encrypted_content")
+
+
+class Assembly(Protocol):
+    """Builds a reply from a stream's events."""
+
+    def feed(self, data: bytes) -> str | None:
+        """Take one event, and return the text that it adds to the answer."""
+
+    def reply(self) -> Reply: ...
+
+
+class _Listed(msgspec.Struct):
+    id: str
+    created: float | None = None
+
+
+class _Listing(msgspec.Struct):
+    data: list[_Listed] | None
 
 
 class Adapter(ABC):
     label: str
+    path: str  # Of a model call, under the base URL.
     default_url = ""
+    min_output_tokens = 1
+    # What reading and writing the cache cost, as parts of the input price, when nothing else says.
+    cache_factors = (1.0, 1.0)
 
     @abstractmethod
+    def body(self, model: str, request: Request) -> dict[str, Any]: ...
+
+    @abstractmethod
+    def assembly(self, provider: Provider) -> Assembly: ...
+
     async def stream(
         self, provider: Provider, model: str, request: Request, on_text: OnText
     ) -> Reply:
-        """Make one attempt, passing on the answer's text as it comes. Raises `ModelError`."""
+        """Get one answer, passing on its text as it comes. Raises `ModelError`.
 
-    @abstractmethod
-    async def list_models(self, provider: Provider) -> list[str]: ...
+        Only a request that was refused for its form, and so cost nothing, is sent again.
+        """
+        origin = f"{provider.pk}/{model}"
+        request = transcript.readable_by(request, origin)
+        if request.temperature is not None and quirks.of(model).refuses_temperature:
+            request = msgspec.structs.replace(request, temperature=None)
+        body, amendments = self.body(model, request), 0
+        while True:
+            assembly = self.assembly(provider)
+            try:
+                async with self.exchange(provider, self.path, body) as response:
+                    await read_events(response, assembly.feed, on_text)
+                    reply = assembly.reply()
+            except ModelError as error:
+                if (
+                    error.billed
+                    or error.overflow
+                    or (amendments := amendments + 1) > MAX_AMENDMENTS
+                ):
+                    raise
+                said = str(error).lower()
+                if self.amend(body, said):
+                    continue
+                # Signatures are tied to an account too, and the key may have changed.
+                plain = transcript.readable_by(request, "nobody")
+                if plain is request or not any(sign in said for sign in _UNREADABLE_SIGNS):
+                    raise
+                request, body = plain, self.body(model, plain)
+            else:
+                transcript.stamp(reply.message, origin)
+                return reply
+
+    def amend(self, body: dict[str, Any], said: str) -> bool:
+        """Change a request to meet a refusal. Says whether there was anything to change."""
+        return "temperature" in said and body.pop("temperature", None) is not None
+
+    async def list_models(self, provider: Provider) -> list[str]:
+        return [storable(model.id) for model in await self.listing(provider)]
+
+    async def listing(self, provider: Provider, **query: str) -> list[_Listed]:
+        async with self.exchange(provider, "models", query=query) as response:
+            return msgspec.json.decode(await outbound.read(response), type=_Listing).data or []
+
+    def root(self, provider: Provider) -> URL:
+        return URL(provider.base_url)
+
+    def headers_for(self, body: Any) -> dict[str, str]:
+        return {}
 
     def headers(self, key: str) -> dict[str, str]:
         return {"Authorization": f"Bearer {key}"} if key else {}
 
     @asynccontextmanager
     async def exchange(
-        self, provider: Provider, path: str, body: Any = None
+        self, provider: Provider, path: str, body: Any = None, query: dict[str, str] | None = None
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         """POST `body`, or GET without one. Whatever goes wrong comes out as a `ModelError`."""
         try:
             key = provider.reveal_key()
         except UnreadableSecret as error:
             raise ModelError(f"The API key of {provider}: {error}") from None
-        base = URL(provider.base_url)
+        base = self.root(provider)
         answering = False
         try:
             async with outbound.session(outbound.TYPED_BY_ADMINISTRATOR).request(
                 "GET" if body is None else "POST",
-                (base / path).with_query(base.query),
+                (base / path).with_query({**base.query, **(query or {})}),
                 data=None if body is None else msgspec.json.encode(body),
-                headers={"Content-Type": "application/json", **self.headers(key)},
+                headers={
+                    "Content-Type": "application/json",
+                    **self.headers(key),
+                    **self.headers_for(body),
+                },
                 allow_redirects=False,
             ) as response:
                 if response.status != 200:
@@ -93,9 +177,10 @@ def failure(
 ) -> ModelError:
     said = text.strip()
     with suppress(ValueError, LookupError, TypeError):
-        said = msgspec.json.decode(text)["error"]["message"]
+        document = msgspec.json.decode(text)  # Gemini wraps its error in a list.
+        said = (document[0] if isinstance(document, list) else document)["error"]["message"]
     said = f'It answered {status}: "{str(said)[:400]}"' if said else f"It answered {status}."
-    if status in (401, 403):
+    if status in (401, 403) or (status == 400 and "api key" in said.lower()):
         return ModelError(
             f"The provider {provider} rejected the API key. {said} Enter a valid key under LLM Providers."
         )
@@ -115,6 +200,16 @@ def failure(
         f"The provider {provider} refused the request. {said}",
         overflow=status == 413 or any(sign in text.lower() for sign in _OVERFLOW_SIGNS),
     )
+
+
+def broke_off(provider: Provider) -> ModelError:
+    return ModelError(f"The provider {provider} broke off its answer. Try again.", retryable=True)
+
+
+def usage(*counts: int | None) -> Usage | None:
+    """From the input, output, cached and cache-write counts. None if nothing was reported."""
+    given, produced, read, written = (min(max(count or 0, 0), 10**9) for count in counts)
+    return Usage(given, produced, read, written) if given or produced else None
 
 
 async def read_events(
@@ -153,12 +248,20 @@ def decode(data: bytes, decoder: "msgspec.json.Decoder[Any]") -> Any:
 
 
 def tool_call(
-    call_id: str, name: str, arguments: str, extra: dict[str, Any] | None = None
+    call_id: str,
+    name: str,
+    arguments: str,
+    extra: dict[str, Any] | None = None,
+    *,
+    cut: bool = False,
 ) -> ToolCall:
-    """A call whose arguments are always a storable JSON object, whatever the model wrote."""
+    """A call whose arguments are always a storable JSON object, whatever the model wrote.
+
+    No arguments mean an empty object, unless the answer was `cut` off before they were written.
+    """
     problem, parsed = "", {}
     try:
-        parsed = msgspec.json.decode(arguments.strip() or "{}")
+        parsed = msgspec.json.decode(arguments.strip() or ("" if cut else "{}"))
         if not isinstance(parsed, dict):
             problem = "The arguments must be a JSON object."
         elif storable_json(parsed) != parsed:

@@ -1,18 +1,19 @@
 """OpenAI's Chat Completions protocol, as Ollama, vLLM, llama.cpp, OpenRouter and DeepSeek speak it."""
 
-import re
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 
-from monstrum.core import outbound
 from monstrum.core.text import storable, storable_json
 from monstrum.providers import messages as m
-from monstrum.providers.adapters import base
+from monstrum.providers import quirks
+from monstrum.providers.adapters import base, transcript
 from monstrum.providers.models import Provider
 
 KIND = "openai-compatible"
+# What Gemini accepts in place of a signature, on a call that another model made.
+_UNSIGNED = {"google": {"thought_signature": "skip_thought_signature_validator"}}
 
 
 class _Function(Struct):
@@ -49,6 +50,7 @@ class _Details(Struct):
 class _Usage(Struct):
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
+    total_tokens: int | None = None
     prompt_tokens_details: _Details | None = None
     prompt_cache_hit_tokens: int | None = None  # DeepSeek's name.
 
@@ -59,43 +61,33 @@ class _Chunk(Struct):
     error: Any = None
 
 
-class _Listed(Struct):
-    id: str
-
-
-class _Listing(Struct):
-    data: list[_Listed] | None
-
-
 _chunks = msgspec.json.Decoder(_Chunk)
 
 
 class Compatible(base.Adapter):
     label = "OpenAI-compatible (Ollama, vLLM, llama.cpp, OpenRouter, DeepSeek)"
+    path = "chat/completions"
 
-    async def list_models(self, provider: Provider) -> list[str]:
-        async with self.exchange(provider, "models") as response:
-            listing = msgspec.json.decode(await outbound.read(response), type=_Listing)
-        return [storable(model.id) for model in listing.data or []]
+    def assembly(self, provider: Provider) -> base.Assembly:
+        return _Assembly(provider)
 
-    async def stream(
-        self, provider: Provider, model: str, request: m.Request, on_text: base.OnText
-    ) -> m.Reply:
-        body = self.body(model, request)
-        try:
-            return await self._attempt(provider, body, on_text)
-        except m.ModelError as error:
+    def amend(self, body: dict[str, Any], said: str) -> bool:
+        calling = [message for message in body["messages"] if "tool_calls" in message]
+        unreasoned = [message for message in calling if "reasoning_content" not in message]
+        if "max_completion_tokens" in said and "max_tokens" in body:
             # Most servers know only the old name of the limit; a few accept only the new one.
-            if error.billed or error.overflow or "max_completion_tokens" not in str(error):
-                raise
-        body["max_completion_tokens"] = body.pop("max_tokens")
-        return await self._attempt(provider, body, on_text)
-
-    async def _attempt(self, provider: Provider, body: Any, on_text: base.OnText) -> m.Reply:
-        assembly = _Assembly(provider)
-        async with self.exchange(provider, "chat/completions", body) as response:
-            await base.read_events(response, assembly.feed, on_text)
-            return assembly.reply()
+            body["max_completion_tokens"] = body.pop("max_tokens")
+        elif "reasoning_effort" in said and "tools" in body and "reasoning_effort" not in body:
+            body["reasoning_effort"] = "none"  # Newer GPT models reason or call tools, not both.
+        elif "reasoning_content" in said and unreasoned:
+            for message in unreasoned:  # Calls that another model made.
+                message["reasoning_content"] = ""
+        elif "must alternate" in said:  # Some local models' chat templates.
+            before, body["messages"] = body["messages"], _alternating(body["messages"])
+            return body["messages"] != before
+        else:
+            return super().amend(body, said)
+        return True
 
     def body(self, model: str, request: m.Request) -> dict[str, Any]:
         system = [{"role": "system", "content": request.system}] if request.system else []
@@ -106,6 +98,10 @@ class Compatible(base.Adapter):
             "stream": True,
             "stream_options": {"include_usage": True},
         }
+        if quirks.of(model).needs_signatures and "/" not in model.removeprefix("models/"):
+            for message in body["messages"]:  # Of parallel calls, only the first is signed.
+                if "tool_calls" in message:
+                    message["tool_calls"][0].setdefault("extra_content", _UNSIGNED)
         if request.temperature is not None:
             body["temperature"] = request.temperature
         if request.tools:
@@ -129,8 +125,7 @@ def _message(message: m.Message) -> dict[str, Any]:
         if isinstance(part, m.ToolResult):
             wire.update(content=part.text, tool_call_id=part.call_id)
         elif isinstance(part, m.Image):
-            if isinstance(wire["content"], str):
-                wire["content"] = [{"type": "text", "text": wire["content"]}]
+            wire["content"] = _blocks(wire["content"] or [])
             url = f"data:{part.media_type};base64,{part.data}"
             wire["content"].append({"type": "image_url", "image_url": {"url": url}})
         elif isinstance(part, m.Reasoning) and message.calls and KIND in part.extra:
@@ -141,11 +136,32 @@ def _message(message: m.Message) -> dict[str, Any]:
             if extra["details"]:
                 wire["reasoning_details"] = extra["details"]
         elif isinstance(part, m.ToolCall):
-            name = re.sub(r"[^A-Za-z0-9_-]", "_", part.name)[:64] or "unnamed"
-            function = {"name": name, "arguments": msgspec.json.encode(part.arguments).decode()}
+            arguments = msgspec.json.encode(transcript.arguments_of(part)).decode()
+            function = {"name": transcript.name_of(part), "arguments": arguments}
             call = {"id": part.id, "type": "function", "function": function}
             wire.setdefault("tool_calls", []).append({**call, **part.extra.get(KIND, {})})
     return wire
+
+
+def _alternating(messages: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Join the texts of neighbours in one voice, and let the user speak first."""
+    joined: list[dict[str, Any]] = []
+    for message in messages:
+        last = joined[-1] if joined else {"role": "system"}
+        if message["role"] == "assistant" and last["role"] == "system":
+            joined.append({"role": "user", "content": "(The conversation starts.)"})
+        elif message["role"] == last["role"] in ("user", "assistant"):
+            first, second = joined.pop()["content"], message["content"]
+            if isinstance(first, str) and isinstance(second, str):
+                message = {**message, "content": f"{first}\n\n{second}"}
+            else:
+                message = {**message, "content": [*_blocks(first), *_blocks(second)]}
+        joined.append(message)
+    return joined
+
+
+def _blocks(content: str | list[Any]) -> list[Any]:
+    return [{"type": "text", "text": content}] if isinstance(content, str) else content
 
 
 class _OpenCall(Struct):
@@ -217,9 +233,7 @@ class _Assembly:
 
     def reply(self) -> m.Reply:
         if self.finish in ("", "error"):
-            raise m.ModelError(
-                f"The provider {self.provider} broke off its answer. Try again.", retryable=True
-            )
+            raise base.broke_off(self.provider)
         parts: list[m.Part] = []
         if self.reasoning or self.reasoning_details:
             extra = {
@@ -233,20 +247,20 @@ class _Assembly:
         for call in self.calls:
             opaque = {KIND: {"extra_content": call.extra_content}} if call.extra_content else {}
             call_id = "" if call.id in seen else call.id
-            parts.append(base.tool_call(call_id, call.name, "".join(call.arguments), opaque))
+            arguments, cut = "".join(call.arguments), self.finish == "length"
+            parts.append(base.tool_call(call_id, call.name, arguments, opaque, cut=cut))
             seen.add(call.id)
         finish: Any = {"length": "length", "content_filter": "refusal"}.get(self.finish, "stop")
         return m.Reply(m.Message("assistant", parts), self._usage(), finish)
 
     def _usage(self) -> m.Usage | None:
-        usage = self.usage
-        if not usage or not (usage.prompt_tokens or usage.completion_tokens):
-            return None
+        usage = self.usage or _Usage()
         details = usage.prompt_tokens_details or _Details()
-        counts = (
+        # Gemini and xAI bill reasoning as output, but count it only in the total.
+        beyond_input = (usage.total_tokens or 0) - (usage.prompt_tokens or 0)
+        return base.usage(
             usage.prompt_tokens,
-            usage.completion_tokens,
+            max(usage.completion_tokens or 0, beyond_input if usage.prompt_tokens else 0),
             details.cached_tokens or usage.prompt_cache_hit_tokens,
             details.cache_write_tokens,
         )
-        return m.Usage(*(min(max(count or 0, 0), 10**9) for count in counts))  # type: ignore[arg-type]

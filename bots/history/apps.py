@@ -5,8 +5,11 @@ class HistoryConfig(AppConfig):
     name = "bots.history"
 
     def ready(self) -> None:
+        from bots.access import visible_bots
+        from bots.history import access
         from bots.history.views import approvals
         from bots.registries import Tab, tabs
+        from monstrum.audit.reading import subjects
         from monstrum.core.actor import permissions
         from monstrum.core.console import NavItem, navigation
 
@@ -14,3 +17,5 @@ class HistoryConfig(AppConfig):
         tabs.add("bot-history", Tab("Execution History"), order=40)
         link = NavItem("Approvals", "shield-check", badge=approvals.badge)
         navigation.add("approvals", link, order=6)
+        subjects.add("task", access.visible_tasks)
+        subjects.add("bot", visible_bots)

@@ -1,21 +1,24 @@
 """Writes the audit log. Call these inside the transaction that makes the change."""
 
 import hashlib
-import hmac
 from collections.abc import Mapping
+from datetime import UTC, datetime, timedelta
 from typing import Any
 from uuid import UUID
 
 import msgspec
-from django.conf import settings
 from django.db import models
 from django.utils import timezone
 
+from monstrum.audit import chain
 from monstrum.audit.models import Entry
-from monstrum.core import keys, prepared
+from monstrum.core import prepared
 from monstrum.core.actor import Actor
 from monstrum.core.secrets import SealedField
 from monstrum.core.text import storable, storable_json
+
+_TICK, _COARSE = timedelta(microseconds=1), timedelta(milliseconds=50)
+_last = datetime.min.replace(tzinfo=UTC)
 
 
 def entry(
@@ -30,7 +33,7 @@ def entry(
     """A signed entry that is not stored yet, for callers that insert several at once."""
     body = msgspec.json.encode(storable_json(dict(payload or {})), enc_hook=str)
     made = Entry(
-        at=timezone.now(),
+        at=_now(),
         workspace_id=actor.workspace_id,
         actor=storable(actor.name)[:200],
         user_id=actor.user_id,
@@ -42,15 +45,16 @@ def entry(
         payload=body.decode(),
         digest=hashlib.sha256(body).hexdigest(),
     )
-    made.mac = signature(made)
+    made.mac = chain.Signer().entry(made)
     return made
 
 
-def signature(e: Entry) -> str:
-    """A keyed MAC over the fields and the payload's digest, so a payload can be erased."""
-    fields = [e.at, e.workspace_id, e.actor, e.user_id, e.via, e.action, e.target]
-    message = msgspec.json.encode([*fields, e.bot_id, e.task_id, e.digest])
-    return hmac.digest(keys.load(settings.DATA_DIR).audit, message, "sha256").hex()
+def _now() -> datetime:
+    """Never the same twice, even on a coarse clock: two equal entries would read as a replay."""
+    global _last
+    now = timezone.now()
+    _last = now = _last + _TICK if timedelta(0) <= _last - now < _COARSE else now
+    return now
 
 
 def record(
@@ -64,6 +68,8 @@ def record(
 ) -> None:
     """`action` reads `noun.verbed`, such as "bot.paused"."""
     prepared.insert(entry(actor, action, target, payload, bot_id=bot_id, task_id=task_id))
+    if actor.via == "cli":  # There may be no server to seal it.
+        chain.seal_on_commit()
     if actor.journal is not None:
         noun, _, verb = action.partition(".")
         changed = ", ".join((payload or {}).get("changes", ())) if verb == "updated" else ""

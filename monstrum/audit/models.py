@@ -20,14 +20,36 @@ class Entry(models.Model):
     payload = models.TextField()  # JSON, kept as the very text that was digested.
     digest = models.CharField(max_length=64)
     mac = models.CharField(max_length=64)
+    seq = models.BigIntegerField(null=True)  # Its place in the chain, once it is sealed.
+    link = models.CharField(max_length=64, blank=True, default="")
+    erasure = models.CharField(max_length=64, blank=True, default="")  # Signs an emptied payload.
 
     class Meta:
         ordering = ["id"]
         indexes = [
             models.Index(fields=["task_id", "id"]),
             models.Index(fields=["workspace_id", "id"]),
+            models.Index(fields=["id"], condition=models.Q(seq=None), name="unsealed_entries"),
+        ]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["seq"], condition=models.Q(seq__isnull=False), name="one_entry_a_place"
+            )
         ]
 
     @cached_property
     def data(self) -> dict[str, Any]:
         return json.loads(self.payload or "{}")
+
+
+class Head(models.Model):
+    """The end of the chain: one signed row, which the sealer locks while it works."""
+
+    seq = models.BigIntegerField(default=0)
+    link = models.CharField(max_length=64, default="0" * 64)
+    # SQLite never skips an id, so a gap after this one is a removal, even before sealing.
+    ids_follow = models.BigIntegerField(null=True)
+    mac = models.CharField(max_length=64)
+
+    def __str__(self) -> str:
+        return f"{self.seq}:{self.link}"

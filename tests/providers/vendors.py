@@ -233,11 +233,19 @@ class Responses(Vendor):
             items.append({"type": "function_call", **ids, "name": name, "arguments": arguments})
         yield from (("output_item.done", {"item": item}) for item in items)
         response = {
-            "id": "resp", "object": "response", "created_at": 1, "model": body["model"],
-            "output": items, "parallel_tool_calls": True, "tool_choice": "auto", "tools": [],
+            "id": "resp",
+            "object": "response",
+            "created_at": 1,
+            "model": body["model"],
+            "output": items,
+            "parallel_tool_calls": True,
+            "tool_choice": "auto",
+            "tools": [],
             "incomplete_details": {"reason": "max_output_tokens"} if answer.cut else None,
             "usage": {
-                "input_tokens": 1000, "output_tokens": 50, "total_tokens": 1050,
+                "input_tokens": 1000,
+                "output_tokens": 50,
+                "total_tokens": 1050,
                 "input_tokens_details": {"cached_tokens": 600, "cache_write_tokens": 0},
                 "output_tokens_details": {"reasoning_tokens": 20},
             },

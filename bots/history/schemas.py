@@ -11,3 +11,15 @@ class ApproveSchema(DenySchema):
     for_conversation = serializers.BooleanField(
         default=False, help_text="Also allow this tool for the rest of the conversation."
     )
+
+
+class InstructionSchema(Schema):
+    instruction = Text(
+        rows=6,
+        placeholder="Check the disks on every web server, and sum up.",
+        help_text="The bot starts with a fresh context and works on it in the background.",
+    )
+
+
+class PeriodSchema(Schema):
+    days = serializers.IntegerField(min_value=1, max_value=366, default=30)

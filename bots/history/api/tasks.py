@@ -1,6 +1,6 @@
 from typing import Any
 
-from django_filters import CharFilter, FilterSet
+from django.shortcuts import get_object_or_404
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.decorators import action
@@ -8,7 +8,8 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from bots.access import get_bot
-from bots.history import access
+from bots.history import access, timeline
+from bots.history.filters import TaskFilter
 from bots.history.models import Task
 from bots.runtime import tasks
 from monstrum.audit.models import Entry
@@ -35,16 +36,8 @@ class TaskSchema(serializers.ModelSerializer):
     class Meta:
         model = Task
         fields = [
-            *(
-                "id",
-                "bot",
-                "bot_name",
-                "bot_version",
-                "conversation",
-                "parent",
-                "source",
-                "requester",
-            ),
+            *("id", "bot", "bot_name", "bot_version", "conversation", "parent"),
+            *("source", "requester", "internal"),
             *("status", "instruction", "output", "error", "plan", "tokens", "cost_usd"),
             *("created_at", "started_at", "finished_at"),
         ]
@@ -58,13 +51,12 @@ class EventSchema(serializers.ModelSerializer):
         fields = ["id", "at", "actor", "action", "target", "data"]
 
 
-class TaskFilter(FilterSet):
-    bot = CharFilter("bot__slug")
-    search = CharFilter("instruction", "icontains")
-
-    class Meta:
-        model = Task
-        fields = ["status", "source"]
+class ModelRequestSchema(serializers.Serializer):
+    system = serializers.CharField()
+    tools = serializers.ListField(child=serializers.CharField())
+    summary = serializers.CharField(help_text="Stands for the messages before these.")
+    left_out = serializers.IntegerField(help_text="Older messages that were sent but are not here.")
+    messages = serializers.ListField(child=serializers.DictField())
 
 
 class TaskViewSet(ReadViewSet):
@@ -73,6 +65,10 @@ class TaskViewSet(ReadViewSet):
 
     def visible(self) -> Any:
         return access.visible_tasks(self.actor).select_related("bot")
+
+    def filter_queryset(self, queryset: Any) -> Any:
+        """An internal task is left out of lists, but whoever has its id can open it."""
+        return super().filter_queryset(queryset) if self.action == "list" else queryset
 
     @extend_schema(request=NewTaskSchema, responses={202: TaskSchema})
     def create(self, request: Request) -> Response:
@@ -88,6 +84,14 @@ class TaskViewSet(ReadViewSet):
     def events(self, request: Request, pk: str) -> Response:
         page = self.paginate_queryset(access.timeline(self.get_object()))
         return self.get_paginated_response(EventSchema(page, many=True).data)
+
+    @extend_schema(responses=ModelRequestSchema)
+    @action(detail=True, url_path=r"events/(?P<event>\d+)/request")
+    def model_request(self, request: Request, pk: str, event: str) -> Response:
+        """What a `model.request` event sent."""
+        task = self.get_object()
+        entry = get_object_or_404(access.timeline(task), pk=event, action="model.request")
+        return Response(timeline.request_of(task, entry))
 
     @extend_schema(request=None)
     @action(detail=True, methods=["post"])

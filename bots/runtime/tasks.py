@@ -9,7 +9,7 @@ from uuid import UUID
 import msgspec
 from django.core.exceptions import PermissionDenied
 from django.db import transaction
-from django.db.models import Q, Window
+from django.db.models import CharField, Q, UUIDField, Window
 from django.db.models.functions import RowNumber
 from django.http import Http404
 from django.utils import timezone
@@ -25,6 +25,7 @@ from monstrum.audit import log as audit
 from monstrum.core import leases, live, prepared, work
 from monstrum.core.actor import Actor
 from monstrum.core.errors import Invalid, Refused
+from monstrum.core.prepared import Param, Select
 from monstrum.core.text import storable, storable_json
 from monstrum.providers.adapters.base import tool_call
 from monstrum.providers.messages import Part
@@ -32,6 +33,14 @@ from monstrum.providers.messages import Part
 MAX_MESSAGE_CHARACTERS = 200_000
 REPLACED = "A newer message replaced this request."
 _HEAD_START = timedelta(seconds=2)  # For the process that accepted a task to claim it.
+
+_waiting = Select(
+    lambda: Task.objects.filter(
+        conversation=Param("conversation", UUIDField()),
+        requester=Param("requester", CharField()),
+        status=Task.Status.WAITING,
+    ).order_by()
+)
 
 
 def submit(
@@ -124,8 +133,7 @@ def submit(
 
 def _continue(actor: Actor, conversation: Conversation, title: str) -> None:
     # The requester has moved on, so what waited for them is over.
-    waiting = conversation.tasks.filter(status=Task.Status.WAITING, requester=actor.name[:200])
-    for task in waiting:
+    for task in _waiting(conversation=conversation.pk, requester=storable(actor.name)[:200]):
         abort(actor, task, REPLACED)
     # This also locks the conversation, so that its tasks get their ids in the order of arrival.
     values = {"last_active_at": timezone.now(), "ended_at": None}

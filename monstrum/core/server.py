@@ -105,18 +105,20 @@ def run_worker() -> None:
 
 def run_beat() -> None:
     from celery.beat import Service
+    from django_celery_beat.schedulers import DatabaseScheduler
 
-    current_app.conf.beat_schedule = {
+    app = current_app._get_current_object()
+    app.conf.beat_schedule = {
         "sweep": {
             "task": work.TICK_TASK,
-            "schedule": settings.SWEEP_SECONDS,
+            "schedule": max(round(settings.SWEEP_SECONDS), 1),  # It is stored in whole seconds.
             "options": {"expire_seconds": 60},
         }
     }
     while True:
         try:
             Service(
-                app=current_app._get_current_object(), max_interval=settings.SWEEP_SECONDS
+                app, max_interval=settings.SWEEP_SECONDS, scheduler_cls=DatabaseScheduler
             ).start()
         except Exception:
             work.logger.exception("Beat stopped and will start again")

@@ -27,6 +27,8 @@ def test_up_serves_runs_background_tasks_and_resumes_after_a_stop(installation, 
     )
     assert f"Port {installation.port} on 127.0.0.1 is in use" in same_port.stderr
 
+    assert "sweep" in installation.run("dumpdata", "django_celery_beat.PeriodicTask").stdout
+
     model_server.script(held := Held("never"), "After the restart.")
     task = installation.api("/api/v1/tasks/", {"bot": "ops", "instruction": "hi"})
     assert held.reached.wait(30)

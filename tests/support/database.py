@@ -29,7 +29,7 @@ def migrated_sqlite():
         for app in settings.PROJECT_APPS
         for path in (ROOT / app.replace(".", "/")).glob("migrations/*.py")
     )
-    state = b"".join(map(Path.read_bytes, [*sources, ROOT / "uv.lock"]))
+    state = b"".join(map(Path.read_bytes, [*sources, Path(__file__), ROOT / "uv.lock"]))
     state += repr([settings.INSTALLED_APPS, django.VERSION]).encode()
     path = (
         Path(tempfile.gettempdir()) / f"monstrum-{hashlib.sha256(state).hexdigest()[:16]}.sqlite3"
@@ -39,6 +39,11 @@ def migrated_sqlite():
             call_command("migrate", verbosity=0, skip_checks=True)
             with closing(sqlite3.connect(f"{path}.new")) as copy:
                 connection.connection.backup(copy)
+                # Its log was signed with this process's key, which no other has.
+                copy.executescript(
+                    "DELETE FROM audit_entry; DELETE FROM audit_head;"
+                    "DELETE FROM sqlite_sequence WHERE name = 'audit_entry'"
+                )
             connection.close()
             Path(f"{path}.new").rename(path)
     return path

@@ -5,13 +5,12 @@ const FORBIDDEN = 4403;
 
 // A framed page may have no storage. What it would keep then lasts until the page is left.
 export function stored(area, key) {
+  let storage = null;
+  try { storage = window[area]; } catch { /* See above. */ }
   return {
-    get() {
-      try { return window[area].getItem(key); } catch { return null; }
-    },
-    set(value) {
-      try { value ? window[area].setItem(key, value) : window[area].removeItem(key); } catch { /* See above. */ }
-    },
+    works: Boolean(storage),
+    get: () => storage?.getItem(key) ?? null,
+    set: (value) => (value ? storage?.setItem(key, value) : storage?.removeItem(key)),
   };
 }
 

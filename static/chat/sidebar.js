@@ -3,6 +3,8 @@
 const KEY = "new-chat-workspace";
 const dialog = document.body.appendChild(document.getElementById("new-chat")); // The sidebar may be hidden.
 
+document.querySelector(".sidebar-recent[aria-current]")?.scrollIntoView({ block: "nearest" });
+
 async function show(query) {
   const response = await fetch(`${dialog.dataset.url}?${new URLSearchParams(query)}`);
   if (!response.ok || response.redirected) return location.reload();

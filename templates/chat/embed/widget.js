@@ -15,8 +15,16 @@
     button.textContent = open ? "Close" : "Chat";
     button.setAttribute("aria-label", open ? "Close the chat" : `Chat with ${name}`);
     button.setAttribute("aria-expanded", open);
-    if (open && !frame.src) frame.src = address;
+    if (open && !frame.src) {
+      try { address.hash = sessionStorage.getItem(path) ?? ""; } catch { /* It starts afresh. */ }
+      frame.src = address;
+    }
   }
+
+  // The frame asks for this only where the browser gives it no storage of its own.
+  addEventListener("message", ({ source, origin, data }) => {
+    if (source === frame.contentWindow && origin === address.origin) sessionStorage.setItem(path, data.conversation ?? "");
+  });
 
   button.addEventListener("click", () => show(frame.hidden));
   show(false);

@@ -22,6 +22,13 @@ _task = Select(
         pk=_task_id, conversation=Param("conversation", UUIDField()), internal=False
     ).order_by()
 )
+_progress = Select(
+    lambda: (
+        Task.objects.filter(pk=_task_id)
+        .order_by()
+        .values("status", "output", "error", "plan", "tokens", "finished_at", "superseded")
+    )
+)
 _answer = Select(
     lambda: Message.objects.filter(task=_task_id, pk__gt=Param("after", UUIDField())).exclude(
         role="user"
@@ -33,7 +40,7 @@ _answer = Select(
 class _Turn:
     """An unfinished task."""
 
-    status: str = ""
+    task: Task
     sent: dict[str, Piece] = field(default_factory=dict)
     settled: UUID = field(default=UUID(int=0))  # Messages up to here will not change again.
     starting: bool = False
@@ -56,7 +63,7 @@ class Follower:
         turns = [
             self._frame(turn.pk, [pieces.said(turn)])
             if isinstance(turn, Message)
-            else self._draw(turn, found.answers[turn.pk], _Turn(may_ask=True))
+            else self._draw(_Turn(turn, may_ask=True), found.answers[turn.pk])
             for turn in found.turns
         ]
         return {"type": "page", "latest": not before, "earlier": found.earlier, "turns": turns}
@@ -69,7 +76,7 @@ class Follower:
 
     def submitted(self, task: Task) -> Frame:
         starting = task.mode == Task.Mode.AGENT and not self.active
-        return self._draw(task, [], _Turn(starting=starting))
+        return self._draw(_Turn(task, starting=starting), [])
 
     def expected(self, task_id: str, status: str) -> bool:
         """Whether this event only says that a task has begun, which the page shows already."""
@@ -79,20 +86,24 @@ class Follower:
         return True
 
     def changed(self, task_id: str, *, asks: bool = False) -> Frame | None:
-        turn = self.active.get(task_id) or _Turn()
+        if turn := self.active.get(task_id):
+            before = turn.task.status
+            for values in _progress(task=task_id):
+                vars(turn.task).update(values)
+        elif found := _task(task=task_id, conversation=self.conversation.pk):
+            before, turn = "", _Turn(found[0])
+        else:
+            return None
+        if turn.task.superseded:
+            self.active.pop(task_id, None)
+            return {"type": "removed", "turn": task_id}
         turn.may_ask |= asks
-        for task in _task(task=task_id, conversation=self.conversation.pk):
-            if task.superseded:
-                self.active.pop(task_id, None)
-                return {"type": "removed", "turn": task_id}
-            before = turn.status
-            frame = self._draw(task, _answer(task=task_id, after=turn.settled), turn)
-            return frame if frame["html"] or frame["gone"] or turn.status != before else None
-        return None
+        frame = self._draw(turn, _answer(task=task_id, after=turn.settled))
+        return frame if frame["html"] or frame["gone"] or turn.task.status != before else None
 
-    def _draw(self, task: Task, rows: list[Message], turn: _Turn) -> Frame:
-        key, first = str(task.pk), not turn.status
-        ahead = any(k < key and each.status != "waiting" for k, each in self.active.items())
+    def _draw(self, turn: _Turn, rows: list[Message]) -> Frame:
+        task, key, first = turn.task, str(turn.task.pk), not turn.sent
+        ahead = any(k < key and each.task.status != "waiting" for k, each in self.active.items())
         now = list(pieces.answer(task, rows, details=self.details, live=True))
         held = (Message.State.ASKING, Message.State.WAITING)
         turn.may_ask |= any(row.state in held for row in rows)
@@ -104,7 +115,7 @@ class Follower:
         news = [piece for piece in now if turn.sent.get(piece["key"]) != piece]
         current = {piece["key"]: piece for piece in now}
         gone = [k for k, was in turn.sent.items() if was["kind"] == "approval" and k not in current]
-        turn.status, turn.sent = task.status, current
+        turn.sent = current
         if not any(row.state in pieces.UNSETTLED for row in rows):
             turn.settled = max((row.pk for row in rows), default=turn.settled)
         if task.finished_at:

@@ -5,11 +5,12 @@ of their keys. Without `details`, which strangers do not get, pieces hold only w
 """
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 from typing import Any
 from uuid import UUID
 
-from django.template.loader import render_to_string
-from django.utils.safestring import SafeString, mark_safe
+from django.template import Context, Engine, Template
+from django.utils.safestring import SafeString
 
 from bots.chat import attachments
 from bots.history.models import Approval, Message, Task
@@ -29,7 +30,12 @@ call_views = Registry[Callable[[Task, ToolCall, Message], SafeString | str]]()
 
 
 def render(piece: Piece) -> SafeString:
-    return mark_safe(render_to_string(f"chat/pieces/{piece['kind']}.html", piece))
+    return _template(piece["kind"]).render(Context(piece))
+
+
+@cache
+def _template(kind: str) -> Template:
+    return Engine.get_default().get_template(f"chat/pieces/{kind}.html")
 
 
 def message_key(message_id: UUID | str) -> str:
@@ -87,7 +93,7 @@ def footer(task: Task, *, details: bool, queued: bool) -> Piece:
     doing = "Waiting" if task.status == Task.Status.WAITING else "Queued" if queued else "Working"
     piece: Piece = {"kind": "footer", "key": "6", "doing": "" if task.finished_at else doing}
     if details:
-        piece.update(task=task.pk, tokens=task.tokens if task.finished_at else 0)
+        piece.update(task=task.pk, tokens=task.finished_at and task.tokens and f"{task.tokens:,}")
     return piece
 
 

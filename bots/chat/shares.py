@@ -23,7 +23,8 @@ def visible(actor: Actor) -> QuerySet[Share]:
     """People can take back what they published, even after they lose the bot."""
     rows = working().filter(conversation__workspace=actor.workspace_id).defer("snapshot")
     if not actor.can("history.view_all"):
-        rows = rows.filter(conversation__user=actor.user_id or 0)
+        chats = actor.can("bots.view") or actor.can("bots.manage")  # A token may have neither.
+        rows = rows.filter(conversation__user=actor.user_id or 0) if chats else rows.none()
     return rows.select_related("conversation__user")
 
 

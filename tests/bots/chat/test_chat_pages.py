@@ -5,6 +5,7 @@ from aiohttp import web
 from playwright.sync_api import expect
 
 from bots import system
+from bots.chat import transcript
 from bots.history.models import Conversation, Task
 from monstrum.workspaces.models import Workspace
 from tests.bots.chat.client import PNG
@@ -47,7 +48,7 @@ def site():
     made.close()
 
 
-def test_chat_from_the_dialog_to_a_shared_link(browse, owner, two_models, site):
+def test_chat_from_the_dialog_to_a_shared_link(browse, owner, two_models, site, monkeypatch):
     system.install()
     Workspace.objects.create(name="research")
     make_bot(description="Watches the web servers.", greeting="What shall I **check**?")
@@ -79,8 +80,11 @@ def test_chat_from_the_dialog_to_a_shared_link(browse, owner, two_models, site):
     expect(page.locator(".draft .tail")).to_have_text("Run")
     expect(box).to_have_value("half a thought")
     expect(page.get_by_label("Model", exact=True)).to_have_value("other")
+    write(page, "Never mind")
+    button(page, "Withdraw").click()
+    expect(page.get_by_text("Stopped by owner.")).to_be_visible()
     page.get_by_label("Files to attach").set_input_files(
-        [{"name": "dot.png", "mimeType": "image/png", "buffer": PNG}]
+        [{"name": "dot.png", "mimeType": "image/png", "buffer": PNG + bytes(4_000_000)}]
     )
     write(page, "And this?")
     expect(page.get_by_text("Queued")).to_be_visible()
@@ -114,6 +118,13 @@ def test_chat_from_the_dialog_to_a_shared_link(browse, owner, two_models, site):
     expect(page.get_by_text("No shared links")).to_be_visible()
     assert stranger.reload().status == 404
     assert site.asked == []
+
+    monkeypatch.setattr(transcript, "PAGE_TURNS", 2)
+    page.goto(f"/chat/{Conversation.objects.get().pk}/")
+    button(page, "Show earlier messages").click()
+    expect(page.locator(".question")).to_have_text(
+        ["How full are the disks?", "Never mind", "And this?"]
+    )
 
     page.goto("/chat/?q=blue")
     expect(page.locator("tbody tr")).to_have_count(1)

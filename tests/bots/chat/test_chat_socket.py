@@ -1,8 +1,8 @@
 import pytest
-from django.contrib.sessions.models import Session
+from django.utils.html import format_html
 
 from bots import system
-from bots.chat import services, sockets, transcript
+from bots.chat import pieces, services, sockets, transcript
 from bots.chat.drafts import Draft
 from bots.history.models import Approval, Conversation, Message, Task
 from bots.models import Bot
@@ -154,7 +154,7 @@ def test_revocation_reaches_a_socket_mid_stream(chat, teammate, bot, model, loss
     socket.tell("send", text="go")
     socket.until("delta")
     if loss == "session":
-        Session.objects.all().delete()
+        teammate.client.post("/accounts/logout/")
     elif loss == "bot":
         make_bot(allowed_permissions=["members.manage"])
     elif loss == "password":
@@ -164,7 +164,7 @@ def test_revocation_reaches_a_socket_mid_stream(chat, teammate, bot, model, loss
         Membership.objects.filter(user=teammate.user).delete()
     if loss == "unannounced":
         monkeypatch.setattr(sockets, "RECHECK_SECONDS", 0)
-    else:
+    elif loss in ("membership", "password"):  # Changed here without the services that announce it.
         live.publish("access", {"type": "access"})
     held.release.set()
     assert socket.until("closed")["code"] == 4403
@@ -213,6 +213,17 @@ def test_command_shows_its_output(chat, owner, model, tracker, monkeypatch):
     socket = chat(owner, make_bot(bindings=[{"resource": "tracker", "operations": ["search"]}]))
     assert "<p>found disks</p>" in socket.ask("/find disks")["html"]
     assert not model.requests
+
+
+def test_other_apps_draw_inside_a_tool_call(chat, owner, model, tracker, monkeypatch):
+    def view(task, call, row):
+        return format_html("<ins>{} is {}</ins>", call.arguments["query"], row.state)
+
+    monkeypatch.setattr(pieces.call_views, "_items", {"test": view})
+    socket = chat(owner, make_bot(bindings=[{"resource": "tracker", "operations": ["search"]}]))
+    model.script(call("search", query="<x>"))
+    socket.ask("look")
+    assert "<ins>&lt;x&gt; is done</ins>" in socket.everything
 
 
 def test_idle_session_ends_and_a_message_reopens_it(chat, teammate, bot, settings):

@@ -9,6 +9,7 @@ from bots.runtime import conversations
 from bots.tools import RunContext
 from monstrum.core import limits, manifest
 from tests.support.cast import apply, export, make_bot
+from tests.support.helpers import eventually
 from tests.support.model import Held, Status, call
 
 API = "/api/v1/bots/ops/embed/"
@@ -74,6 +75,20 @@ def test_visitor_gets_only_public_tools_and_sees_no_details(owner, bound, model,
     assert {(t.audience, t.source, t.user_id) for t in Task.objects.all()} == {
         ("everyone", "embed", None)
     }
+
+
+def test_visitor_who_reconnects_does_not_see_the_plan_being_written(model, visit):
+    make_bot(embed={"enabled": True}, reasoning_mode="planning")
+    model.script(held := Held("it", first="1. Query the payroll about "), "Hello.")
+    (first := visit()).tell("send", text="hi")
+    handle = first.until("accepted")["conversation"]
+    eventually(held.reached.is_set)
+    (second := visit()).tell("open", conversation=handle)
+    second.until("page")
+    held.release.set()
+    for socket in (first, second):
+        socket.until("turn", status="completed")
+        assert "payroll" not in socket.everything
 
 
 def test_visitors_are_kept_apart(owner, model, visit, chat, settings):

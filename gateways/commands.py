@@ -60,10 +60,11 @@ def obey(gateway: Gateway, speaker: Speaker, message: Incoming) -> str | None:
     return _SIMPLE[command.name](gateway, speaker, message) if command.name else None
 
 
-def introduction(sender: Sender) -> str:
+def introduction(sender: Sender, private: bool) -> str:
+    how = f"enter it at {_link_page()}" if private else "write to me directly"
     return (
-        f"I do not know you yet. Your pairing code is `{senders.issue_code(sender)}`. "
-        f"Give it to an administrator or, if you have an account, enter it at {_link_page()}."
+        f"I do not know you yet. Your pairing code is `{senders.issue_code(sender, private)}`. "
+        f"Give it to an administrator or, if you have an account, {how}."
     )
 
 
@@ -95,6 +96,8 @@ def _link(gateway: Gateway, speaker: Speaker, message: Incoming) -> str:
         return "This channel has no accounts to link."
     if speaker.sender.user_id:
         return f"You are linked already. You can undo that at {_link_page()}."
+    if not message.private:
+        return f"Send me {spelled(gateway, 'link')} in a direct chat, where only you see the code."
     return f"Sign in at {_link_page()} and enter `{senders.issue_code(speaker.sender)}`."
 
 

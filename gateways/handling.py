@@ -12,6 +12,7 @@ import msgspec
 from django.core.files.base import ContentFile
 from django.db import transaction
 
+from bots.chat import attachments
 from bots.history.models import Task
 from bots.runtime.tasks import MAX_MESSAGE_CHARACTERS
 from gateways import commands, inbox, lines, outbox, progress, senders, threads
@@ -172,26 +173,23 @@ def _note_chat(arrival: Arrival, speaker: senders.Speaker) -> None:
 
 
 def _turn_away(arrival: Arrival, speaker: senders.Speaker) -> None:
-    sender, bot_id = speaker.sender, arrival.gateway.bot_id
+    gateway, message, sender = arrival.gateway, arrival.message, speaker.sender
     if sender.user_id:
         note = "The sender's account may not use this bot."
         if limits.allow(f"refused:{sender.pk}", 1, 3600):
             arrival.answer("Your account may not use this bot. Ask an administrator.")
     else:
         note = "The sender is not known."
-        if not sender.pairing_code:
-            audit.record(speaker.actor, "sender.refused", sender, bot_id=bot_id)
-            arrival.answer(commands.introduction(sender))
-        elif commands.parse(arrival.gateway, arrival.message).name == "link":
-            arrival.answer(commands.introduction(sender))
+        if senders.needs_code(sender, message.private):
+            audit.record(speaker.actor, "sender.refused", sender, bot_id=gateway.bot_id)
+            arrival.answer(commands.introduction(sender, message.private))
+        elif commands.parse(gateway, message).name == "link":
+            arrival.answer(commands.obey(gateway, speaker, message) or "")
     arrival.close(Status.IGNORED, note)
 
 
 async def _download(channel: Channel, arrival: Arrival) -> None:
-    if not (files := arrival.message.files):
-        return
-    from bots.chat import attachments
-
+    files = arrival.message.files
     if len(files) > attachments.MAX_FILES:
         arrival.problems.append(f"I read only the first {attachments.MAX_FILES} files.")
     deadline = asyncio.get_running_loop().time() + DOWNLOAD_SECONDS
@@ -200,7 +198,7 @@ async def _download(channel: Channel, arrival: Arrival) -> None:
         try:
             async with asyncio.timeout_at(deadline):
                 raw = await channel.download(file, attachments.MAX_IMAGE_BYTES)
-            (part,) = attachments.read([ContentFile(raw, file.name)])  # type: ignore[list-item]
+            (part,) = attachments.read([ContentFile(raw, file.name)])
         except Invalid as error:
             arrival.problems.append(_reason(error))
         except (ChannelError, TimeoutError, ValueError) as error:

@@ -4,6 +4,7 @@ import json
 import re
 
 from bots.history.models import Approval, Task
+from bots.runtime.tasks import REPLACED
 from gateways import outbox, threads
 from gateways.channels.formatting import literal
 from gateways.channels.messages import Place
@@ -18,7 +19,7 @@ Kind = Outbound.Kind
 
 def task_finished(task: Task) -> None:
     """A task that a newer message replaced needs no reply of its own."""
-    if task.source != threads.SOURCE or task.error.startswith("A newer message replaced"):
+    if task.source != threads.SOURCE or task.error == REPLACED:
         return
     if gateway := _gateway_of(task):
         place, key = threads.place_of(task), f"task:{task.pk}"

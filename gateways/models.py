@@ -118,6 +118,7 @@ class Sender(models.Model):
     by_email = models.BooleanField(default=False)  # How `user` was found.
     code = models.CharField(max_length=8, null=True, unique=True)  # noqa: DJ001
     code_expires_at = models.DateTimeField(null=True)
+    code_is_public = models.BooleanField(default=False)  # A group saw it, so it links nobody.
 
     class Meta:
         ordering = ["name", "id"]

@@ -94,7 +94,7 @@ async def _try(row: Outbound) -> float | None:
         return None
     except ChannelError as error:
         return await db(_failed, row, error)
-    except (LookupError, TypeError, ValueError):
+    except (LookupError, TypeError, ValueError, AttributeError):
         logger.exception("The %s of %s failed", row, row.gateway)
         unexpected = "It failed unexpectedly. The server's log says why."
         return await db(_failed, row, ChannelError(unexpected, permanent=True))

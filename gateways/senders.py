@@ -12,6 +12,7 @@ from django.utils import timezone
 
 from bots.access import can_use
 from gateways import outbox
+from gateways.channels.formatting import literal
 from gateways.channels.messages import Incoming, Place, Profile
 from gateways.models import Chat, Gateway, Sender
 from monstrum.audit import log as audit
@@ -70,11 +71,16 @@ def speaker_for(gateway: Gateway, sender: Sender, chat: Chat | None) -> Speaker:
     return Speaker(sender, Actor(gateway.workspace_id, name, "gateway"), stranger=True)
 
 
-def issue_code(sender: Sender) -> str:
-    if not sender.pairing_code:
+def needs_code(sender: Sender, private: bool) -> bool:
+    return not sender.pairing_code or (private and sender.code_is_public)
+
+
+def issue_code(sender: Sender, private: bool = True) -> str:
+    if needs_code(sender, private):
+        sender.code_is_public = not private
         sender.code = "".join(secrets.choice(_CODE_LETTERS) for _ in range(8))
         sender.code_expires_at = timezone.now() + CODE_LIFE
-        sender.save(update_fields=["code", "code_expires_at"])
+        sender.save(update_fields=["code", "code_expires_at", "code_is_public"])
     return sender.pairing_code
 
 
@@ -109,6 +115,10 @@ def find_code(actor: Actor, code: str) -> Sender:
         raise Invalid(
             {"code": "This workspace has no such code. Send /link to the bot to get a new one."}
         )
+    if sender.code_is_public:  # Whoever claimed it would own that person's conversations.
+        raise Invalid(
+            {"code": "A group saw this code. Send /link to the bot in a direct chat for your own."}
+        )
     return sender
 
 
@@ -125,7 +135,7 @@ def link(*, actor: Actor, sender: Sender) -> None:
         raise Refused("This code has just been used.")
     values = {"user": User.objects.get(pk=actor.user_id or 0), "by_email": False}
     audit.save(actor, "sender", sender, values, bot_id=sender.gateway.bot_id)
-    welcome(sender, "Your account is linked. Please send your message again.")
+    welcome(sender, f"You are linked to the account {literal(actor.name)}. Please go ahead.")
 
 
 @transaction.atomic

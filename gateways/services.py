@@ -61,7 +61,7 @@ def save_gateway(
         again = "The address changed, so enter this again."
         raise Invalid({"secret": dict.fromkeys(missing, again)})
     secret = {name: value for name, value in {**_stored(gateway), **given}.items() if value}
-    values["config"] = dict(kind.complete(config, secret))
+    values["config"] = dict(sorted(kind.complete(config, secret).items()))
     values["secret"] = seal(secret, gateway.owner, previous=gateway.secret)
     values["secret_names"] = sorted(secret)
 

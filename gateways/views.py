@@ -1,7 +1,6 @@
 from typing import Any
 
 from django.contrib import messages
-from django.core.paginator import Paginator
 from django.db.models import Count, F, OuterRef, Q, Subquery
 from django.db.models.functions import Now
 from django.http import HttpResponse
@@ -15,6 +14,7 @@ from gateways.models import Gateway, Outbound, Sender
 from gateways.schemas import ChatSchema, CodeSchema, SenderSchema, channel_named, form_schema
 from monstrum.core.console import ConsoleRequest
 from monstrum.core.forms import Form
+from monstrum.core.pagination import page_of
 from monstrum.core.schema import validate
 
 TAB = "bot-channels"
@@ -57,7 +57,7 @@ def _page(
         for name, label in _SECTIONS.items()
         if gateway.kind.has_people or name != "gateway-people"
     }
-    page = Paginator(rows, PAGE_SIZE).get_page(request.GET.get("page"))
+    page = page_of(request, rows, PAGE_SIZE)
     context = {**_shown(gateway), "sections": sections, "page": page, **context}
     return render_tab(request, gateway.bot, TAB, f"gateways/{template}.html", context)
 

@@ -41,7 +41,7 @@ def quiet():
                 or Outbound.objects.filter(status="pending").exists()
             )
         ),
-        60,
+        30,
     )
 
 

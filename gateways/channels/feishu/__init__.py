@@ -6,6 +6,7 @@ import json
 import time
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 from typing import Any
 from urllib.parse import quote
 
@@ -75,8 +76,6 @@ class FeishuChannel(Channel):
         reply, body = await self.fetch_json(method, path, **options)
         if (code := body.get("code")) == 0:
             return body
-        if code in _BAD_TOKEN:
-            self._token_expires = 0
         facts: Values = {"permanent": False} if code in _PASSING else {}
         if (wait := reply.headers.get("x-ogw-ratelimit-reset", "")).isdecimal():
             facts["retry_after"] = float(wait)
@@ -92,8 +91,14 @@ class FeishuChannel(Channel):
         return {"Authorization": f"Bearer {self._token}"}
 
     async def call(self, method: str, path: str, **options: Any) -> Values:
-        headers = await self.authorization()
-        return await self.request(method, f"open-apis/{path}", headers=headers, **options)
+        request = partial(self.request, method, f"open-apis/{path}", **options)
+        try:
+            return await request(headers=await self.authorization())
+        except ChannelError as error:
+            if error.code not in _BAD_TOKEN:
+                raise
+        self._token_expires = 0
+        return await request(headers=await self.authorization())
 
     async def test(self) -> str:
         self._token_expires = 0

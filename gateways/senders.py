@@ -50,6 +50,12 @@ def note_sender(gateway: Gateway, message: Incoming, profile: Profile) -> Sender
                 actor = Actor.system(gateway.workspace_id, via="gateway")
                 values = {"user": user, "by_email": True, "code": None}
                 audit.save(actor, "sender", sender, values, bot_id=gateway.bot_id)
+                # A member types their own address, so its owner must get to see the match.
+                text = (
+                    f"Your email address links you to the account {literal(user.username)}. "
+                    "If that is not yours, tell an administrator."
+                )
+                outbox.queue(gateway, f"matched:{sender.pk}:{user.pk}", message.place, text)
     return sender
 
 

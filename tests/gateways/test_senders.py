@@ -76,6 +76,7 @@ def test_members_are_matched_by_verified_email_while_that_is_on(platform, teamma
     configure(match_email=False)
     platform.say("no more", sender=7)
     assert [(task.instruction, task.user) for task in tasks()] == [("mine", teammate.user)]
+    assert any("links you to the account teammate" in sent.text for sent in platform.sent)
 
 
 def test_an_address_from_another_slack_organisation_proves_nothing(platform, teammate):

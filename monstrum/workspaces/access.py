@@ -13,6 +13,7 @@ from monstrum.workspaces.models import ApiToken, Membership, User, Workspace
 _token = Select(
     lambda: ApiToken.objects.filter(digest=Param("digest", CharField())).select_related("user")
 )
+_user = Select(lambda: User.objects.filter(pk=Param("id")))
 _roles = Select(
     lambda: Membership.objects.filter(workspace=Param("workspace"), user=Param("user")).values_list(
         "roles__id", "roles__permissions"
@@ -46,8 +47,8 @@ def actor_for(user: User, workspace_id: int, via: str = "console") -> Actor | No
 
 def actor_by_id(user_id: int | None, workspace_id: int, via: str = "console") -> Actor | None:
     """A person's rights as they are now, for sockets and for work that they started earlier."""
-    user = User.objects.filter(pk=user_id).first() if user_id else None
-    return actor_for(user, workspace_id, via) if user else None
+    found = _user(id=user_id) if user_id else []
+    return actor_for(found[0], workspace_id, via) if found else None
 
 
 def token_digest(token: str) -> str:

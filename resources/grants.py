@@ -40,7 +40,7 @@ class BindingGrant(Grant):
         self.timeout_seconds = None if self.kind.own_timeout else resource.timeout_seconds
         self.limits = " ".join(filter(None, (s.describe(binding.scope) for s in self.kind.scopes)))
         self.summary = f"{resource.description} {self.limits}".strip()
-        self.permit = Permit(resource, Limit(f"binding:{binding.pk}", binding.scope), binding.ask)
+        self.permit = Permit(resource, Limit(f"binding:{binding.pk}", binding.scope, binding.ask))
 
     @cached_property
     def operations(self) -> dict[str, Operation]:

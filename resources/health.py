@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from typing import Any, TypeVar
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.urls import reverse
 from django.utils import timezone
 
@@ -41,8 +42,13 @@ class State:
         return "warning" if self.state in ("reconnect", "review") else self.state
 
 
+def with_state(resources: QuerySet[Resource]) -> QuerySet[Resource]:
+    """Fetch what `state_of` reads along with a list."""
+    related = {each for kind in types.values() for each in kind.prefetch}
+    return resources.select_related("health").prefetch_related("credentials", *related)
+
+
 def state_of(resource: Resource) -> State:
-    """For a list, fetch `health` and `credentials` with the resources."""
     if resource.type not in types:
         return State("failed", f"The type {resource.type} is not installed.")
     last = getattr(resource, "health", None) or Health()
@@ -168,12 +174,9 @@ def _conclude(
     record(resource, ok, said)
 
 
-def _due_rows() -> Any:
-    return Health.objects.filter(due_at__lte=timezone.now(), resource__type__in=types)
-
-
 def _due() -> Iterable[int]:
-    return _due_rows().order_by("due_at").values_list("pk", flat=True)[:_PER_SWEEP]
+    rows = Health.objects.filter(due_at__lte=timezone.now(), resource__type__in=types)
+    return rows.order_by("due_at").values_list("pk", flat=True)[:_PER_SWEEP]
 
 
 def _claim(key: str) -> Resource | None:

@@ -1,6 +1,5 @@
 """The rules that a binding, or an entry of a delegate scope, sets on one resource."""
 
-from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -12,12 +11,12 @@ from resources.types import Limit, types
 
 
 class Permit:
-    def __init__(self, resource: Resource, limit: Limit, ask: Sequence[str]) -> None:
-        self.resource, self.limit, self.ask = resource, limit, ask
+    def __init__(self, resource: Resource, limit: Limit) -> None:
+        self.resource, self.limit = resource, limit
 
     def check(self, context: RunContext, operation: str, arguments: Arguments) -> Match:
         rules, vouched, exact = [], False, arguments
-        ask = f"{operation} needs approval each time." if operation in self.ask else ""
+        ask = f"{operation} needs approval each time." if operation in self.limit.ask else ""
         proposal = Proposal(context, self.resource, operation, arguments, self.limit.key)
         for scope, compiled in self._rules:
             if match := scope.check(compiled, proposal):
@@ -35,5 +34,5 @@ class Permit:
         for key in given.keys() - {key for scope in scopes for key in scope.fields(self.resource)}:
             raise Denied(f"The binding has a limit that is not understood: {key}.")
         names = {each.name for each in operations_of(self.resource, hidden=True)}
-        ask = [entry for entry in self.ask if entry not in names]
+        ask = [entry for entry in self.limit.ask if entry not in names]
         return [(scope, scope.compile(given, ask)) for scope in scopes if self.applies(scope, ask)]

@@ -59,8 +59,7 @@ class ResourceViewSet(ServiceViewSet):
     lookup_field = "name"
 
     def visible(self) -> Any:
-        rows = services.visible_resources(self.actor)
-        return rows.select_related("health").prefetch_related("credentials")
+        return health.with_state(services.visible_resources(self.actor))
 
     def save(self, instance: Any, data: dict[str, Any]) -> Any:
         return self.visible().get(

@@ -4,8 +4,9 @@ import csv
 import io
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from itertools import count, takewhile
 from typing import Any
 
 from rest_framework import serializers
@@ -26,6 +27,14 @@ TESTS = {
     "schema": "fits the JSON Schema",
 }
 _SYNTAX = r"[\\^$.*+?()\[\]{}|]"
+
+
+class _Table(serializers.ListSerializer):
+    def from_form(self, posted: Mapping[str, str], name: str) -> list[dict[str, str]]:
+        """A half-filled row is kept, and then refused: dropping it would drop a limit."""
+        rows = takewhile(lambda row: f"{row}.argument" in posted, (f"{name}[{n}]" for n in count()))
+        cells = ("argument", "test", "value")
+        return [{cell: posted.get(f"{row}.{cell}", "") for cell in cells} for row in rows]
 
 
 def editor(schemas: dict[str, dict[str, Any]], pins: dict[str, dict[str, Any]]) -> Editor:
@@ -49,10 +58,12 @@ def editor(schemas: dict[str, dict[str, Any]], pins: dict[str, dict[str, Any]]) 
     def read(rows: list[dict[str, str]]) -> dict[str, dict[str, Any]]:
         parts: dict[str, list[Any]] = {}
         for index, row in enumerate(rows):
-            if row["argument"] not in known or row.get("test") not in TESTS:
+            if not (row["argument"] or row["value"]):
+                continue
+            if row["argument"] not in known or row["test"] not in TESTS:
                 raise Invalid({index: {"test": "Choose an argument and a rule."}})
             try:
-                made = fragment(row["test"], row.get("value", ""), known[row["argument"]][2])
+                made = fragment(row["test"], row["value"], known[row["argument"]][2])
             except ValueError as error:
                 raise Invalid({index: {"value": str(error)}}) from None
             parts.setdefault(row["argument"], []).append(made)
@@ -70,7 +81,7 @@ def editor(schemas: dict[str, dict[str, Any]], pins: dict[str, dict[str, Any]]) 
     hint = (
         "Every row must hold. An argument with a rule must be given. Separate values with commas."
     )
-    return Editor(Row(many=True, label="Argument rules", help_text=hint), initial, read)
+    return Editor(_Table(child=Row(), label="Argument rules", help_text=hint), initial, read)
 
 
 def fragment(test: str, text: str, schema: Any) -> Any:

@@ -4,7 +4,8 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import product
+from functools import lru_cache
+from itertools import product, takewhile
 from typing import Any
 
 from rest_framework import serializers
@@ -73,7 +74,8 @@ def _variants(text: str) -> Iterator[list[Pattern]]:
         yield [word for words in chosen for word in words]
 
 
-def compile_rule(text: str) -> list[Rule]:
+@lru_cache(8192)
+def compile_rule(text: str) -> Sequence[Rule]:
     """Raises `Invalid` for a rule that is malformed, or that would hand out a shell."""
     rules = []
     try:
@@ -103,7 +105,9 @@ def _resembles(words: Sequence[Pattern], argv: Sequence[str]) -> bool:
 
 @dataclass(frozen=True)
 class _Rules:
-    by_program: dict[str, list[Rule]]
+    by_start: dict[tuple[str, ...], list[Rule]]  # By the words before their first wildcard.
+    longest: int
+    by_program: dict[str, list[str]]
     ask: list[tuple[str, list[Pattern]]]
     unrestricted: bool
 
@@ -132,11 +136,18 @@ class Commands(Scope):
             raise Invalid(f"{rule}: {error}") from None
 
     def compile(self, scope: dict[str, Any], ask: list[str]) -> _Rules:
-        by_program = defaultdict(list)
+        by_start, by_program = defaultdict(list), defaultdict(list)
         for rule in (rule for text in scope.get("commands", ()) for rule in compile_rule(text)):
-            by_program[rule.words[0][0]].append(rule)
-        asking = [(text, words) for text in ask for words in _variants(text)]
-        return _Rules(dict(by_program), asking, scope.get("unrestricted") is True)
+            start = tuple(word[0] for word in takewhile(lambda word: len(word) == 1, rule.words))
+            by_start[start].append(rule)
+            by_program[start[0]].append(rule.text)
+        return _Rules(
+            by_start=dict(by_start),
+            longest=max(map(len, by_start), default=0),
+            by_program={name: [*dict.fromkeys(texts)] for name, texts in by_program.items()},
+            ask=[(text, words) for text in ask for words in _variants(text)],
+            unrestricted=scope.get("unrestricted") is True,
+        )
 
     def check(self, rules: _Rules, proposal: Proposal) -> Match | None:
         if "command" not in proposal.arguments:
@@ -189,14 +200,15 @@ class Commands(Scope):
         return {"commands": [*scope["commands"], *missing]}
 
     def _admitting(self, rules: _Rules, argv: list[str]) -> str:
+        for length in range(min(len(argv), rules.longest), 0, -1):
+            for rule in rules.by_start.get(tuple(argv[:length]), ()):
+                if rule.admits(argv):
+                    return rule.text
         candidates = rules.by_program.get(argv[0], [])
-        for rule in candidates:
-            if rule.admits(argv):
-                return rule.text
         shown = " ".join(map(shell.quote, argv))[:300]
         if not candidates:
             raise Denied(f"No command rule allows `{shown}`.")
-        near = ", ".join(f"`{text}`" for text in [*dict.fromkeys(r.text for r in candidates)][:5])
+        near = ", ".join(f"`{text}`" for text in candidates[:5])
         raise Denied(
             f"No command rule allows `{shown}`. It does not fit {near}: a * never matches `..`, "
             "and matches options only for a few harmless programs."

@@ -34,6 +34,7 @@ class Limit:
 
     key: str  # Stable, for counting use against it: the `Proposal.key` of its check.
     scope: dict[str, Any]
+    ask: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,7 @@ class ResourceType(ABC):
     # True when the tools come from `discover`. They must then be ticked in a binding, one by one.
     discovers = False
     panel = ""  # A template for the resource's page.
+    prefetch: Sequence[str] = ()  # What `status` reads, for lists to fetch with the resources.
     addable = True  # False when its resources are made by something else than the console's form.
     timeout_seconds = 60  # A new resource's.
     own_timeout = False  # True when `execute` enforces the resource's timeout itself.

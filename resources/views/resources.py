@@ -22,9 +22,7 @@ FOLDED = {"template": "resources/_folded.html"}
 
 def index(request: ConsoleRequest) -> HttpResponse:
     resources = (
-        services.visible_resources(request.actor)
-        .select_related("health")
-        .prefetch_related("credentials")
+        health.with_state(services.visible_resources(request.actor))
         .annotate(
             bots=Count("bindings__bot", distinct=True), roles=Count("bindings__role", distinct=True)
         )

@@ -85,8 +85,9 @@ class Ceiling:
         for entry in self.entries:
             if resource := resources.get(entry["resource"]):
                 mine = permits.setdefault(resource.name, [])
-                limit = Limit(f"{self.key}/{resource.pk}.{len(mine)}", entry.get("scope", {}))
-                mine.append(permit := _Entry(resource, limit, entry.get("ask", [])))
+                key = f"{self.key}/{resource.pk}.{len(mine)}"
+                limit = Limit(key, entry.get("scope", {}), entry.get("ask", []))
+                mine.append(permit := _Entry(resource, limit))
                 permit.operations = entry.get("operations", [])
         return permits
 

@@ -13,6 +13,7 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import SessionNotFoundError
 
 from bots.tools import Call, Output, ToolError
+from monstrum.agent.results import text_of
 from monstrum.core import loop
 from resources.models import Resource
 from resources.types import Operation, Secret
@@ -114,8 +115,8 @@ async def call(resource: Resource, secret: Secret, call: Call) -> Output:
         session.calls, session.used = session.calls + 1, True
         try:
             client = await asyncio.shield(session.client)
-            output = _output(await client.call_tool(call.tool.operation, call.arguments))
-            return Output(session.transport.bearer.scrub(output.text), output.is_error)
+            result = await client.call_tool(call.tool.operation, call.arguments)
+            return Output(session.transport.bearer.scrub(text_of(result)), result.is_error)
         except Exception as error:
             # A server that has forgotten the session has not run the call, so it is safe to repeat.
             forgotten = isinstance(error, SessionNotFoundError)
@@ -126,20 +127,3 @@ async def call(resource: Resource, secret: Secret, call: Call) -> Output:
         finally:
             session.calls -= 1
     raise AssertionError
-
-
-def _output(result: Any) -> Output:
-    texts = []
-    for block in result.content:
-        text = getattr(block, "text", None) or getattr(
-            getattr(block, "resource", None), "text", None
-        )
-        texts.append(
-            text
-            or (
-                "" if block.type == "text" else f"[{block.type} {getattr(block, 'uri', 'omitted')}]"
-            )
-        )
-    if not texts and result.structured_content is not None:
-        texts.append(json.dumps(result.structured_content, ensure_ascii=False))
-    return Output("\n".join(texts), is_error=result.is_error)

@@ -13,6 +13,7 @@ from rest_framework.routers import SimpleRouter
 
 from bots.access import get_bot, visible_bots
 from bots.chat import attachments, services, shares
+from bots.chat.embed import exposure
 from bots.chat.embed import services as embeds
 from bots.chat.models import Share
 from bots.chat.schemas import (
@@ -184,6 +185,7 @@ class ShareViewSet(ServiceViewSet):
 
 
 class ExposedToolSchema(Schema):
+    bot = serializers.CharField(help_text="This bot, or one that it delegates to.")
     resource = serializers.CharField()
     operation = serializers.CharField()
     read_only = serializers.BooleanField()  # type: ignore[assignment]
@@ -225,7 +227,8 @@ class EmbedViewSet(ActorViewSet):
         return self._state(bot, embeds.change_address(actor=self.actor, bot=bot))
 
     def _state(self, bot: Bot, embed: Any) -> Response:
-        embed.tools = embeds.exposure(self.actor, bot)
+        reaches = exposure.of_bot(self.actor.workspace_id, bot)
+        embed.tools = [tool for reach in reaches for tool in reach.tools]
         return self.show(embed)
 
 

@@ -173,15 +173,14 @@ class ChatSocket(AsyncWebsocketConsumer):
             await self._follow(conversation_id)  # Before the run can say its first word.
 
         def store() -> list[Frame]:
-            follower, frames = self.follower, list[Frame]()
+            follower = self.follower
             with transaction.atomic():
                 conversation = follower.conversation if follower else self.start(conversation_id)
                 task = self.submit(conversation, command)
             if not follower:
                 follower = self.follower = Follower(conversation, self.actor, details=self.details)
-                frames = follower.notes() if self.bot.greeting else []
             accepted = {"type": "accepted", "conversation": self.handle_of(conversation)}
-            return [accepted, *frames, follower.submitted(task)]
+            return [accepted, follower.submitted(task)]
 
         for frame in await self._allowed(command, store):
             await self._send(frame)

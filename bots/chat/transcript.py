@@ -53,7 +53,7 @@ def _backwards(conversation: Conversation, details: bool) -> Iterator[list[piece
         for turn in reversed(found.turns):
             if isinstance(turn, Message):
                 yield [pieces.said(turn)]
-            elif turn.finished_at:
+            elif turn.started_at and turn.finished_at:  # Not one that was withdrawn.
                 answer = pieces.answer(turn, found.answers[turn.pk], details=details, live=False)
                 yield [pieces.question(turn), *answer]
         if not (before := found.earlier):

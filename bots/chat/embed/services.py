@@ -13,7 +13,6 @@ from bots.chat.schemas import EmbedSchema
 from bots.chat.sockets import ACCESS_TOPIC
 from bots.models import Bot
 from bots.registries import Part
-from bots.runtime import guardian
 from bots.runtime.caps import Cap
 from bots.tools import RunContext
 from monstrum.audit import log as audit
@@ -71,31 +70,6 @@ def change_address(*, actor: Actor, bot: Bot) -> Embed:
 
 def origin(bot: Bot, visitor: str) -> dict[str, Any]:
     return {"embed": {"visitor": visitor, "bot": bot.pk}}
-
-
-def exposure(actor: Actor, bot: Bot) -> list[dict[str, Any]]:
-    """The tools of a visitor's run, asked of the Guardian just as the run would ask."""
-    context = RunContext(
-        actor.workspace_id,
-        bot,
-        source=SOURCE,
-        kind="session",
-        audience="everyone",
-        tainted=True,
-        origin=origin(bot, ""),
-    )
-    return [
-        {
-            "resource": offer.tool.resource,
-            "operation": offer.tool.operation,
-            "read_only": offer.tool.read_only,
-            "limits": grant.summary,
-            "approval": grant.approval,
-        }
-        for offer in guardian.resolve(context).values()
-        if not offer.tool.internal
-        for grant in offer.grants
-    ]
 
 
 def caps(context: RunContext) -> Iterator[Cap]:

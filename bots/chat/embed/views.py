@@ -11,7 +11,7 @@ from django.views.decorators.clickjacking import xframe_options_exempt
 from django.views.decorators.http import require_POST, require_safe
 
 from bots.chat import pages
-from bots.chat.embed import services
+from bots.chat.embed import exposure, services
 from bots.chat.schemas import EmbedSchema
 from bots.models import Bot
 from bots.pages import open_tab, render_tab
@@ -33,7 +33,7 @@ def tab(request: ConsoleRequest, slug: str) -> HttpResponse:
     context = {
         "form": form,
         "embed": embed,
-        "tools": services.exposure(actor, bot),
+        "reaches": exposure.of_bot(actor.workspace_id, bot),
         "unpriced": model if model and model.worst_cost(1, 1) is None else None,
         "snippets": {
             "Script, for a chat button in the corner": (

@@ -112,6 +112,7 @@ def test_chat_from_the_dialog_to_a_shared_link(browse, owner, two_models, site, 
     link = page.locator("[data-share]").get_attribute("href")
     (stranger := browse()).goto(link)
     expect(stranger.get_by_text("A blue dot.")).to_be_visible()
+    expect(stranger.get_by_text("Never mind")).to_have_count(0)
     look(stranger, "shared")
     button(page, "Revoke").click()
     button(page, "Confirm").click()

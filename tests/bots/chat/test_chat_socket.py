@@ -7,11 +7,11 @@ from bots.chat.drafts import Draft
 from bots.history.models import Approval, Conversation, Message, Task
 from bots.models import Bot
 from bots.registries import commands
-from bots.runtime import conversations, tasks
+from bots.runtime import conversations
 from monstrum.core import live
 from monstrum.providers import messages as neutral
 from monstrum.workspaces.models import Membership
-from tests.support.cast import actions, apply, make_bot, person, settled
+from tests.support.cast import actions, apply, make_bot, person
 from tests.support.model import Held, call
 
 ASKING = {"resource": "tracker", "operations": ["create_issue"], "approval": "always"}
@@ -192,19 +192,18 @@ def test_member_sees_the_request_but_cannot_approve_it(chat, teammate, model, tr
     assert "approvals.decide" in refusal and not tracker.calls
 
 
-def test_request_of_a_delegated_task_shows_and_is_decided_inline(chat, owner, bot, model, tracker):
-    socket, helper = chat(owner, bot), make_bot("Helper", bindings=[ASKING])
-    model.script(held := Held("Over."), call("create_issue", project="OPS"))
+def test_request_of_a_delegated_task_shows_and_is_decided_inline(chat, owner, model, tracker):
+    make_bot("Helper", bindings=[ASKING])
+    apply({"resources": [{"name": "helper", "type": "bot", "config": {"bot": "helper"}}]})
+    socket = chat(owner, make_bot(bindings=[{"resource": "helper", "scope": {"delegate": "all"}}]))
+    model.script(call("bot_delegate", instruction="file it"), call("create_issue", project="OPS"))
     socket.tell("send", text="delegate")
-    assert held.reached.wait(30)
-    child = tasks.submit(
-        actor=owner.actor, bot=helper, instruction="x", source="bot", parent=Task.objects.get()
-    )
     socket.until("turn", "Helper needs approval")
     approval = Approval.objects.get()
     socket.tell("decide", id=str(approval.pk), approve=True)
-    socket.until("turn", gone=[f"4-{approval.pk}"])
-    assert settled(child).status == "completed" and tracker.calls == [("create_issue", "OPS")]
+    socket.until("turn", status="completed")
+    assert any(frame.get("gone") == [f"4-{approval.pk}"] for frame in socket.frames)
+    assert tracker.calls == [("create_issue", "OPS")]
 
 
 def test_command_shows_its_output(chat, owner, model, tracker, monkeypatch):

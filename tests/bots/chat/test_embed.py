@@ -6,6 +6,7 @@ from bots.chat.embed.consumers import address_of
 from bots.chat.models import Embed
 from bots.history.models import Conversation, Task
 from bots.runtime import conversations
+from bots.spend import caps
 from bots.tools import RunContext
 from monstrum.core import limits, manifest
 from tests.support.cast import apply, export, make_bot
@@ -134,9 +135,26 @@ def test_daily_cap_stops_visitors_but_not_members(owner, model, visit):
     task = Task.objects.first()
     assert "daily cap of the embedded chat" in task.error
     assert owner.ask(bot).status == "completed"
-    contexts = [RunContext(task.workspace_id, b, origin=task.origin) for b in (bot, make_bot("B"))]
-    own, delegated = ([*services.caps(context)] for context in contexts)
-    assert own == delegated and own[0].limit == 120_000
+
+
+def test_exposure_and_the_cap_follow_delegation(owner, bound, model, visit):
+    apply({"resources": [{"name": "ops", "type": "bot", "config": {"bot": "ops"}}]})
+
+    def exposed(delegate):
+        binding = {"resource": "ops", "audience": "everyone", "scope": {"delegate": delegate}}
+        make_bot("Front", bindings=[binding], embed={"enabled": True})
+        tools = owner.api.get("/api/v1/bots/front/embed/").data["tools"]
+        return [(tool["bot"], tool["operation"]) for tool in tools]
+
+    assert exposed([]) == [("front", "bot_delegate")]
+    assert exposed("all") == [("front", "bot_delegate"), ("ops", "search")]
+    assert b"Ops, through Front" in owner.client.get("/bots/front/embed/").content
+    model.script(call("bot_delegate", instruction="look"))
+    visit().ask("hi")
+    assert model.tools(1) == ["tracker__search"]
+    task = Task.objects.get(parent=None)
+    (cap,) = services.caps(RunContext(task.workspace_id, task.bot, origin=task.origin))
+    assert caps.spent(cap) == task.cost == 3 * 120_000
 
 
 def test_preview_has_a_visitors_rights_while_it_is_off(owner, teammate, bound, model, connect):

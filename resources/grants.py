@@ -47,7 +47,8 @@ class BindingGrant(Grant):
         """With none ticked: all of a static type's, and none of a discovered one's."""
         ticked = set(self.binding.operations)
         everything = not (ticked or self.kind.discovers)
-        return {o.name: o for o in operations_of(self.resource) if everything or o.name in ticked}
+        chosen = (o for o in operations_of(self.resource) if everything or o.name in ticked)
+        return {o.name: o for o in chosen if self.kind.grantable(self.binding, o)}
 
     def check(self, context: RunContext, tool: Tool, arguments: Arguments) -> Match:
         if self.kind.needs_credential and not self.binding.credential:

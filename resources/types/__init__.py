@@ -94,6 +94,10 @@ class ResourceType(ABC):
         """More for the `panel` template, which has `resource` and `credentials`."""
         return {}
 
+    def grantable(self, binding: Binding, operation: Operation) -> bool:
+        """Whether this binding can grant an operation that it ticks. Go by the binding alone."""
+        return True
+
     def offered(self, context: RunContext, resource: Resource, operation: Operation) -> bool:
         """Whether a granted operation exists in this run. Asked for every decision."""
         return True

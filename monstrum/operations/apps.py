@@ -1,6 +1,7 @@
 import os
 
 from django.apps import AppConfig
+from django.conf import settings
 
 
 class OperationsConfig(AppConfig):
@@ -8,7 +9,11 @@ class OperationsConfig(AppConfig):
 
     def ready(self) -> None:
         from bots.runtime import hooks
+        from monstrum.core import work
+        from monstrum.operations import retention
 
+        if settings.RETENTION_DAYS > 0:
+            work.daemons.add("retention", retention.prune_regularly)
         if os.environ.keys() & {
             "OTEL_EXPORTER_OTLP_ENDPOINT",
             "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT",

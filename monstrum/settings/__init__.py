@@ -73,6 +73,7 @@ PROJECT_APPS = [
     "resources",
     "resources.agents",
     "resources.wallets",
+    "resources.repositories",
     "gateways",
     "memory",
     "workflows",

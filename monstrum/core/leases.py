@@ -10,6 +10,7 @@ from datetime import datetime, timedelta
 from typing import Any, TypeVar
 
 from django.conf import settings
+from django.db import Error as DatabaseError
 from django.db import models, transaction
 from django.utils import timezone
 
@@ -89,9 +90,11 @@ def hold(row: Leased, lost: Callable[[], object] | None = None) -> Iterator[None
 async def _beat() -> None:
     while _holds:
         await asyncio.sleep(settings.LEASE_SECONDS / 5)
+        if not _holds:
+            return
         try:
             lost = await db(_renew, [*_holds])
-        except Exception:
+        except DatabaseError:
             logger.exception("Leases could not be renewed")
             continue
         for held in _holds.intersection(lost):

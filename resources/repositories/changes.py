@@ -12,9 +12,9 @@ from monstrum.core.actor import Actor
 from monstrum.core.errors import Invalid, Refused
 from monstrum.core.schema import Schema, Text, validate
 from monstrum.workspaces.models import User
+from resources.health import contact
 from resources.models import Resource
 from resources.repositories.checkouts import Checkout
-from resources.services import contact
 
 
 class Branch(serializers.RegexField):

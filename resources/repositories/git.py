@@ -72,10 +72,8 @@ async def with_remote(
             settings["http.extraHeader"] = f"Authorization: Basic {base64.b64encode(pair).decode()}"
         return await git(*arguments, settings=settings)
     with tempfile.TemporaryDirectory() as folder:
-        key, known = Path(folder, "key"), Path(folder, "known")
-        key.touch(0o600)
-        key.write_text(secret.get("private_key", "") + "\n")
-        known.write_text(f"pinned {config['host_key']}\n")
+        key = _private_file(folder, "key", secret.get("private_key", ""))
+        known = _private_file(folder, "known", f"pinned {config['host_key']}")
         options = {
             "HostName": min(addresses, key=lambda address: ":" in address),
             "HostKeyAlias": "pinned",
@@ -94,3 +92,9 @@ async def with_remote(
             *(f"-o{k}={v}" for k, v in options.items()),
         ]
         return await git(*arguments, settings={**settings, "core.sshCommand": shlex.join(command)})
+
+
+def _private_file(folder: str, name: str, text: str) -> Path:
+    (path := Path(folder, name)).touch(0o600)
+    path.write_text(text + "\n")
+    return path

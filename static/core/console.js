@@ -83,3 +83,9 @@ addEventListener("pageshow", () => document.querySelectorAll(".busy").forEach((b
 document.addEventListener("htmx:load", (event) => localTimes(event.target));
 localTimes(document);
 document.querySelector('[aria-invalid="true"]')?.focus();
+
+for (const group of document.querySelectorAll("details[data-remember]:not([data-current])")) {
+  const key = group.dataset.remember;
+  if (localStorage.getItem(key)) group.open = localStorage.getItem(key) === "open";
+  group.querySelector("summary").addEventListener("click", () => localStorage.setItem(key, group.open ? "closed" : "open"));
+}

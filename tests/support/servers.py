@@ -1,5 +1,6 @@
 """Monstrum itself: in this process on the tests' database, or as the real command."""
 
+import asyncio
 import json
 import os
 import re
@@ -10,9 +11,11 @@ import sys
 import threading
 import urllib.request
 import uuid
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+import uvloop
 from django.conf import settings
 from django.db import connection
 
@@ -23,9 +26,20 @@ from tests.support.database import migrated_sqlite, on_postgres
 from tests.support.helpers import eventually, free_port
 
 
+@contextmanager
+def uvloop_policy():
+    """Daphne makes its loop on import. As in production it is uvloop's; Playwright's must not be."""
+    asyncio.set_event_loop_policy(uvloop.EventLoopPolicy())
+    yield
+    asyncio.set_event_loop_policy(None)
+
+
 @pytest.fixture(scope="session")
 def server(database):
     """The URL of daphne, running in a thread. Its loop is the process's loop."""
+    with uvloop_policy():
+        import daphne.server  # noqa: F401
+
     listener, ready = core_server.bind("127.0.0.1", 0), threading.Event()
     settings.PUBLIC_URL = f"http://127.0.0.1:{listener.getsockname()[1]}"
     threading.Thread(

@@ -65,7 +65,7 @@ def panels(context: Any, place: str, **given: Any) -> SafeString:
 
 
 @register.simple_tag(takes_context=True)
-def navigation(context: Any) -> dict[str, list[dict[str, Any]]]:
+def navigation(context: Any) -> list[dict[str, Any]]:
     request = context["request"]
     groups: dict[str, list[dict[str, Any]]] = {}
     for name, item in console.navigation.items():
@@ -80,4 +80,7 @@ def navigation(context: Any) -> dict[str, list[dict[str, Any]]]:
                     "current": request.path == url or (url != "/" and request.path.startswith(url)),
                 }
             )
-    return groups
+    return [
+        {"name": name, "links": links, "current": any(link["current"] for link in links)}
+        for name, links in groups.items()
+    ]

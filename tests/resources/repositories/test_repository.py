@@ -236,7 +236,7 @@ def test_edit_shows_as_a_diff_in_the_chat_and_can_be_downloaded(owner, model, or
     page.keyboard.press("Enter")
     expect(page.locator(".hl-gi", has_text="time.sleep(1)")).to_be_visible()
     shot(page, "chat-diff")
-    page.get_by_role("link", name="Review, download or push").click()
+    page.goto(page.get_by_role("link", name="Review, download or push").get_attribute("href"))
     assert_accessible(page)
     shot(page, "changes")
     with page.expect_download() as download:

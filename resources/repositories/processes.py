@@ -3,6 +3,7 @@
 import asyncio
 import os
 import signal
+import tempfile
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
@@ -39,18 +40,24 @@ async def started(
 async def run(
     command: Sequence[object], *, stdin: bytes = b"", limit: int = MAX_BYTES, **options: Any
 ) -> Finished:
-    async with started(command, stdin=PIPE, stdout=PIPE, stderr=PIPE, **options) as process:
-        assert process.stdin and process.stdout and process.stderr
-        process.stdin.write(stdin)
-        process.stdin.close()
-        errors = asyncio.ensure_future(_read(process.stderr, 2**16, drain=True))
-        try:
-            output = await _read(process.stdout, limit)
-            if len(output) > limit:
-                return Finished(None, output[:limit], "")
-            return Finished(await process.wait(), output, (await errors).decode(errors="replace"))
-        finally:
-            errors.cancel()
+    # Input comes from a file: a program may be gone before a pipe to it is written.
+    with tempfile.TemporaryFile() as source:
+        source.write(stdin)
+        source.seek(0)
+        async with started(command, stdin=source, stdout=PIPE, stderr=PIPE, **options) as process:
+            return await _collect(process, limit)
+
+
+async def _collect(process: asyncio.subprocess.Process, limit: int) -> Finished:
+    assert process.stdout and process.stderr
+    errors = asyncio.ensure_future(_read(process.stderr, 2**16, drain=True))
+    try:
+        output = await _read(process.stdout, limit)
+        if len(output) > limit:
+            return Finished(None, output[:limit], "")
+        return Finished(await process.wait(), output, (await errors).decode(errors="replace"))
+    finally:
+        errors.cancel()
 
 
 async def _read(stream: asyncio.StreamReader, limit: int, drain: bool = False) -> bytes:

@@ -9,6 +9,7 @@ PATH = "ws/agent/"
 MAX_FRAME_BYTES = 2 * 2**20
 MAX_SOURCES = 50
 MAX_TOOLS = 2000
+MAX_NAME = 200
 
 # Close codes after which the program does not dial again.
 NOT_UNDERSTOOD, REVOKED, REPLACED = 4400, 4401, 4409
@@ -17,7 +18,7 @@ SourceName = Annotated[str, Meta(pattern=r"^[^\x00-\x20]([^\x00-\x1f]{0,98}[^\x0
 
 
 class Tool(Struct):
-    name: Annotated[str, Meta(min_length=1, max_length=200)]
+    name: Annotated[str, Meta(min_length=1, max_length=MAX_NAME)]
     description: str
     schema: dict[str, Any]
     read_only: bool = False

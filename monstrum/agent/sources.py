@@ -119,6 +119,9 @@ async def _list(client: Client) -> list[protocol.Tool]:
     for _ in range(protocol.MAX_TOOLS):
         page = await client.list_tools(cursor=cursor)
         for each in page.tools:
+            if not 0 < len(each.name) <= protocol.MAX_NAME:
+                logger.warning("The tool %r is left out: its name is too long.", each.name[:50])
+                continue
             hint = bool(each.annotations and each.annotations.read_only_hint)
             tools.append(protocol.Tool(each.name, each.description or "", each.input_schema, hint))
         if len(tools) > protocol.MAX_TOOLS:

@@ -5,7 +5,7 @@ from rest_framework import serializers
 from bots.tools import Output, ToolError
 from monstrum.core import schema
 from monstrum.core.db import db
-from resources.agents import connections, relay
+from resources.agents import relay
 from resources.models import Resource
 from resources.scopes.arguments import Arguments
 from resources.types import BoundCall, ResourceType, Secret
@@ -26,12 +26,15 @@ class AgentTools(ResourceType):
     scopes = (Arguments(),)
     discovers = True
     addable = False
+    prefetch = ("workspace__agents",)
 
     def place(self, resource: Resource) -> str:
         return "{source} on {agent}".format(**resource.config)
 
     def status(self, resource: Resource) -> tuple[bool, str]:
-        why = relay.obstacle(resource, connections.behind(resource))
+        name = resource.config["agent"].casefold()
+        named = (each for each in resource.workspace.agents.all() if each.name.casefold() == name)
+        why = relay.obstacle(resource, next(named, None))
         return not why, why or "The Agent is online."
 
     async def test(self, resource: Resource, secret: Secret) -> str:

@@ -97,6 +97,7 @@ class Http(ResourceType):
             secret["encoded"] = [
                 b64encode(raw[skip:]).decode().rstrip("=") for skip in range(3) if len(raw) > 6
             ]
+            secret["in_query"] = URL().with_query(k=key).raw_query_string.removeprefix("k=")
         return secret
 
     async def discover(self, resource: Resource, secret: Secret) -> list[Operation]:
@@ -115,7 +116,7 @@ class Http(ResourceType):
         return f"The API answers (status {reply.status} at its base URL). Operations: {count}."
 
     async def execute(self, call: BoundCall, resource: Resource, secret: Secret) -> Output:
-        return await requests.call(resource, secret, call.operation.extra, call.arguments)
+        return await requests.call(call, resource, secret)
 
     async def _download(self, config: dict[str, Any], secret: Secret) -> str:
         url = URL(config["document_url"])

@@ -52,7 +52,9 @@ def operations(source: str, reserved: str = "") -> list[Operation]:
         except (_Unsupported, AttributeError, KeyError, TypeError, RecursionError) as error:
             why = error if isinstance(error, _Unsupported) else "its description is malformed"
             # A schema that is not an object's marks the tool as broken.
-            found[name] = Operation(name, f"{method.upper()} {path} cannot be used: {why}.", {})
+            route = {"method": method.upper(), "path": path}
+            said = f"{method.upper()} {path} cannot be used: {why}."
+            found[name] = Operation(name, said, {}, extra=route)
         if len(found) > MAX_OPERATIONS:
             raise ToolError(f"The document has more than {MAX_OPERATIONS:,} operations.")
     if not found:

@@ -2,28 +2,32 @@
 
 import json
 import re
+from base64 import b64encode
 from collections.abc import Collection, Iterator
 from typing import Any
-from urllib.parse import quote, unquote, urlencode
+from urllib.parse import urlencode
 
-from aiohttp import BasicAuth
 from yarl import URL
 
 from bots.tools import Arguments, Output, ToolError
 from monstrum.core import outbound
 from resources.models import Resource
-from resources.types import Secret
+from resources.types import BoundCall, Secret
+from resources.types.http import paths
 from resources.types.http.openapi import FORM
 
 _DELIMITERS = {"spaceDelimited": " ", "pipeDelimited": "|"}
 _BINARY = re.compile(r"(image|audio|video|font)/|application/(octet-stream|pdf|g?zip)")
 
 
-async def call(
-    resource: Resource, secret: Secret, route: dict[str, Any], arguments: Arguments
-) -> Output:
-    url, headers, body = build(resource.config, route, arguments)
-    method = route["method"]
+async def call(call: BoundCall, resource: Resource, secret: Secret) -> Output:
+    route = call.operation.extra
+    method, pinned = route["method"], call.binding.scope.get("arguments", {})
+    path = paths.fill(
+        route, _path_values(route, call.arguments), pinned.get(call.operation.name, ())
+    )
+    paths.check_unambiguous(route, path, (tool.get("extra", {}) for tool in resource.discovered))
+    url, headers, body = _build(resource.config, route, path, call.arguments)
     try:
         reply = await send(
             resource.config, secret, method, url, headers, resource.timeout_seconds, data=body
@@ -57,7 +61,7 @@ async def send(
             case "bearer":
                 headers["Authorization"] = f"Bearer {key}"
             case "basic":
-                headers["Authorization"] = BasicAuth(name, key, "utf-8").encode()
+                headers["Authorization"] = "Basic " + b64encode(f"{name}:{key}".encode()).decode()
             case "header":
                 headers[name] = key
             case "query":
@@ -83,12 +87,17 @@ def text_of(reply: outbound.Response) -> str:
         raise ToolError(str(error)) from None
 
 
-def build(
-    config: dict[str, Any], route: dict[str, Any], arguments: Arguments
+def _path_values(route: dict[str, Any], arguments: Arguments) -> dict[str, str]:
+    places = route["places"].items()
+    return {key: _joined(arguments[key], place) for key, place in places if place["in"] == "path"}
+
+
+def _build(
+    config: dict[str, Any], route: dict[str, Any], path: str, arguments: Arguments
 ) -> tuple[URL, dict[str, str], bytes | None]:
     base, places = URL(config["base_url"]), route["places"]
     taken = {config["auth_name"], *base.query, *(place["name"] for place in places.values())}
-    segments, headers, query = {}, {}, [*base.query.items()]
+    headers, query = {}, [*base.query.items()]
     body: Any = {} if any(place["in"] == "field" for place in places.values()) else None
     for key, value in arguments.items():
         place = places[key]
@@ -97,9 +106,7 @@ def build(
             body = value
         elif place["in"] == "field":
             body[name] = value
-        elif place["in"] == "path":
-            segments[name] = _segment(key, _joined(value, place))
-        elif value is None:
+        elif place["in"] == "path" or value is None:
             continue
         elif place["in"] == "query":
             query += _pairs(place, value, taken)
@@ -107,24 +114,10 @@ def build(
             headers[name] = text
         else:
             raise ToolError(f"Not sent: {key} holds a line break or a control character.")
-    # Some documents tell two operations on one path apart with a fragment.
-    pieces = re.split("{([^}]*)}", route["path"].partition("#")[0])
-    path = "".join(
-        segments[piece] if index % 2 else quote(piece, safe="/:@,;=!$&'()*+%")
-        for index, piece in enumerate(pieces)
-    )
     url = base.with_path(base.raw_path.rstrip("/") + path, encoded=True).with_query(query)
     if body is None:
         return url, headers, None
     return url, {**headers, "Content-Type": route["media"]}, _encode(route["media"], body).encode()
-
-
-def _segment(key: str, text: str) -> str:
-    """Servers differ in when they decode a path, so a step upwards is refused in any spelling."""
-    steps = re.split(r"[/\\;]", unquote(unquote(text)))
-    if any(step.strip() in ("", ".", "..") for step in steps):
-        raise ToolError(f"Not sent: {key} is part of the path, so it cannot be empty, . or ..")
-    return quote(text, safe=",")
 
 
 def _pairs(place: dict[str, Any], value: Any, taken: Collection[str]) -> Iterator[tuple[str, str]]:

@@ -78,6 +78,8 @@ def _web_result_offers(row: Message, url: URL) -> bool:
 
 def _holds(text: str, url: URL) -> bool:
     """Whether the text has this very URL. A part of a longer one is another URL."""
+    if not all(word in text for word in re.findall("[A-Za-z0-9]{3,}", url.path)):
+        return False  # The usual case, without parsing every link of a page.
     wanted, names = _key(url), {url.host or "", url.raw_host or ""}
     for token in _TOKEN.findall(text):
         if not any(name in token.lower() for name in names):

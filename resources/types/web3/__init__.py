@@ -10,10 +10,11 @@ from rest_framework import serializers
 
 from bots.tools import Output
 from monstrum.core import schema
+from monstrum.core.actor import Actor
 from monstrum.core.errors import Invalid
-from resources.models import Resource
+from resources.models import Binding, Resource
 from resources.types import BoundCall, Operation, ResourceType, Secret, arguments
-from resources.types.web3.limits import SEND, Transfers
+from resources.types.web3.limits import SEND, Amounts, Recipients
 from resources.types.web3.node import Node
 from resources.types.web3.values import ADDRESS, AMOUNT, AddressField, AmountField, assets_of
 
@@ -80,7 +81,7 @@ class Web3(ResourceType):
     config = Config
     credential = Credential
     destination = ("rpc_url", "chain_id")
-    scopes = (Transfers(),)
+    scopes = (Recipients(), Amounts())
     panel = "resources/web3/_panel.html"
 
     def operations(self, resource: Resource) -> Sequence[Operation]:
@@ -135,6 +136,15 @@ class Web3(ResourceType):
 
     def place(self, resource: Resource) -> str:
         return "chain {chain_id} ({symbol})".format(**resource.config)
+
+    def warning(self, actor: Actor, binding: Binding) -> str:
+        rules = binding.scope.get("limits") or [{}]
+        unasked = binding.scope.get("recipients") and SEND not in binding.ask
+        if unasked and binding.approval != "always" and not all(r.get("per_day") for r in rules):
+            return (
+                f"With no daily limit, all that {binding.resource} holds can go to the recipients."
+            )
+        return ""
 
     async def test(self, resource: Resource, secret: Secret) -> str:
         node = await _connect(resource, secret)

@@ -18,7 +18,7 @@ from resources.types import Limit
 from resources.types.web3.values import written
 from resources.wallets.models import Transfer, Wallet
 
-HOLD_SECONDS = 45  # Longer than the two requests that are made while it is held.
+HOLD_SECONDS = 45  # After that, the holder counts as dead. At worst, the node refuses a nonce.
 _NODE_LAG = timedelta(seconds=60)
 
 

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
+from django.http import QueryDict
 from rest_framework import serializers
+from rest_framework.utils.html import parse_html_list
 
 from bots.tools import Arguments, Denied, Match
 from monstrum.core import schema
@@ -39,81 +41,88 @@ def wanted(resource: Resource, arguments: Arguments) -> tuple[str, Asset, int]:
     return recipient, asset, asset.units(arguments["amount"])
 
 
-def _amount(label: str) -> AmountField:
-    return AmountField(
-        label=label, required=False, allow_blank=True, style={"placeholder": "No limit"}
-    )
-
-
-def _each_once(rules: list[dict[str, str]]) -> None:
-    if len({rule["asset"] for rule in rules}) < len(rules):
-        raise Invalid("List each asset once.")
-
-
-class Transfers(Scope):
+class Recipients(Scope):
     def fields(self, resource: Resource) -> dict[str, serializers.Field]:
-        symbols = [asset.symbol for asset in assets_of(resource.config)]
-
-        class Rule(schema.Schema):
-            asset = schema.Choice(["", *symbols], validators=[_named])
-            per_call = _amount("Most in one transfer")
-            per_day = _amount("Most in 24 hours")
-
         return {
             "recipients": schema.Lines(
                 "0x...",
                 child=AddressField(),
                 label="Allowed recipients",
                 help_text="One address per line. With none, a person approves each transfer.",
-            ),
-            "limits": serializers.ListSerializer(
-                child=Rule(),
-                required=False,
-                validators=[_each_once],
-                label="Amounts",
-                help_text="In whole units, such as 0.25. Once there is a row, other assets cannot be sent.",
-            ),
+            )
         }
 
-    def compile(self, scope: dict[str, Any], ask: list[str]) -> dict[str, Any]:
-        return scope
+    def compile(self, scope: dict[str, Any], ask: list[str]) -> set[str]:
+        return set(scope.get("recipients", ()))
 
-    def check(self, rules: dict[str, Any], proposal: Proposal) -> Match | None:
+    def check(self, rules: set[str], proposal: Proposal) -> Match | None:
         if proposal.operation != SEND:
             return None
-        recipient, asset, units = wanted(proposal.resource, proposal.arguments)
-        allowed = rules.get("recipients")
-        if allowed and recipient not in allowed:
-            raise Denied(f"{recipient} is not an allowed recipient.")
-        limit = Limit(proposal.key, rules)
-        ledger.check_amount(proposal.resource, limit, asset.symbol, asset.amount(units))
-        if not allowed:
+        recipient, _, _ = wanted(proposal.resource, proposal.arguments)
+        if not rules:
             return Match(ask="There are no recipient rules, so each transfer needs approval.")
+        if recipient not in rules:
+            raise Denied(f"{recipient} is not an allowed recipient.")
         return Match(f"the recipient {recipient}", vouched=True)
 
     def describe(self, scope: dict[str, Any]) -> str:
-        recipients = ", ".join(f"`{each}`" for each in scope.get("recipients", ()))
-        said = [
-            f"Allowed recipients: {recipients}." if recipients else "Each transfer needs approval."
-        ]
-        for rule in scope.get("limits", ()):
-            spans = (("per_call", "a transfer"), ("per_day", "in 24 hours"))
-            most = " and ".join(f"{rule[key]} {span}" for key, span in spans if rule.get(key))
-            said.append(f"{rule['asset']}: {f'at most {most}' if most else 'any amount'}.")
-        return " ".join(said)
+        listed = ", ".join(f"`{each}`" for each in scope.get("recipients", ()))
+        return f"Allowed recipients: {listed}." if listed else "Each transfer needs approval."
 
     def narrowest(self, resource: Resource, calls: Sequence[Used]) -> dict[str, Any]:
-        """Recipients only: how much money is at risk is for a person to choose."""
         recipients = set()
         for call in calls:
             with suppress(KeyError, TypeError, ValueError):
                 recipients.add(checksummed(call.arguments["to"]))
         return {"recipients": sorted(recipients)} if recipients else {}
 
-    def widen(self, resource: Resource, scope: dict[str, Any], call: Used) -> dict[str, Any]:
-        return super().widen(resource, scope, call) if scope.get("recipients") else {}
+
+def _amount(label: str) -> AmountField:
+    return AmountField(
+        label=label, required=False, allow_blank=True, style={"placeholder": "No limit"}
+    )
 
 
-def _named(symbol: str) -> None:
-    if not symbol:
-        raise Invalid("Choose an asset.")
+class _Table(serializers.ListSerializer):
+    def from_form(self, posted: QueryDict, name: str) -> list[dict[str, str]]:
+        """An amount without its asset is an error. Dropping that row would lift the limit."""
+        rows = parse_html_list(posted, prefix=name, default=[])
+        cells = ({key.lstrip("."): row[key].strip() for key in row} for row in rows)
+        return [row for row in cells if any(row.values())]
+
+    def validate(self, attrs: list[dict[str, str]]) -> list[dict[str, str]]:
+        assets = {rule["asset"] for rule in attrs}
+        if "" in assets or len(assets) < len(attrs):
+            raise Invalid("Choose an asset in each row, and each asset once.")
+        return attrs
+
+
+class Amounts(Scope):
+    """It proposes no rules of its own: how much money is at risk is for a person to choose."""
+
+    def fields(self, resource: Resource) -> dict[str, serializers.Field]:
+        class Rule(schema.Schema):
+            asset = schema.Choice(["", *(each.symbol for each in assets_of(resource.config))])
+            per_call = _amount("Most in one transfer")
+            per_day = _amount("Most in 24 hours")
+
+        text = "In whole units, such as 0.25. Once there is a row, other assets cannot be sent."
+        return {"limits": _Table(child=Rule(), required=False, label="Amounts", help_text=text)}
+
+    def compile(self, scope: dict[str, Any], ask: list[str]) -> dict[str, Any]:
+        return scope
+
+    def check(self, rules: dict[str, Any], proposal: Proposal) -> Match | None:
+        """The executor checks again as it reserves the amount, which is what holds under races."""
+        if proposal.operation == SEND:
+            _, asset, units = wanted(proposal.resource, proposal.arguments)
+            limit = Limit(proposal.key, rules)
+            ledger.check_amount(proposal.resource, limit, asset.symbol, asset.amount(units))
+        return None
+
+    def describe(self, scope: dict[str, Any]) -> str:
+        said, spans = [], (("per_call", "a transfer"), ("per_day", "in 24 hours"))
+        for rule in scope.get("limits", ()):
+            most = " and ".join(f"{rule[key]} {span}" for key, span in spans if rule.get(key))
+            said.append(f"{rule['asset']}: {f'at most {most}' if most else 'any amount'}.")
+        return " ".join(said)

@@ -1,6 +1,7 @@
 """`/mcp/{bot}`, with the official SDK and the official conformance suite as clients."""
 
 import asyncio
+import json
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
@@ -12,6 +13,7 @@ from mcp.client.streamable_http import streamable_http_client
 
 from bots.history.models import Task
 from monstrum.core import loop, outbound
+from resources.models import Resource
 from tests.support.cast import actions, apply, make_bot, settled
 from tests.support.helpers import WebApp, eventually, program
 from tests.support.model import Held, call
@@ -95,6 +97,25 @@ def test_ask_is_an_ordinary_task(talk, model, tracker):
     assert "takes no tasks" in text(talk(use("ask", instruction="hi")))
 
 
+def test_call_that_waits_for_another_bot_gives_its_answer(talk, model):
+    resource = {"name": "dba", "type": "bot", "config": {"bot": "dba"}}
+    apply({"resources": [resource], "bots": [{"name": "DBA"}]})
+    make_bot(bindings=[{"resource": "dba", "scope": {"delegate": "all"}}])
+    model.script("The replica is fine.")
+    assert "The replica is fine." in text(talk(use("dba__bot_delegate", instruction="Check it.")))
+
+
+@pytest.mark.parametrize("mode", ERAS)
+def test_listing_holds_any_valid_schema(talk, model, mode):
+    parameters = [{"name": "any", "in": "query", "schema": True}]
+    paths = {"/x": {"get": {"operationId": "x", "parameters": parameters}}}
+    document = json.dumps({"openapi": "3.1.0", "paths": paths})
+    config = {"base_url": model.url, "document": document}
+    apply({"resources": [{"name": "tracker", "type": "http", "config": config}]})
+    bound("x")
+    assert [*talk(lambda c: c.list_tools(), mode).tools[1].input_schema["properties"]] == ["any"]
+
+
 @pytest.mark.parametrize("mode", ERAS)
 def test_client_that_goes_away_cancels_its_task(talk, model, bot, mode):
     model.script(held := Held("Too late."))
@@ -134,6 +155,7 @@ SCENARIOS = [
     "tools-call-simple-text",
     "tools-call-error",
     "tools-call-with-progress",
+    "json-schema-2020-12",
     "dns-rebinding-protection",
 ]
 
@@ -157,11 +179,19 @@ def test_conformance_scenarios_pass(server, teammate, model, tracker_server, tmp
         await asyncio.sleep(4)
         return "Done."
 
+    tracker_server.server.tool("json_schema_2020_12_tool")(lambda: "")
+    tracker_server.server._tool_manager.get_tool("json_schema_2020_12_tool").parameters = {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "type": "object",
+        "$defs": {"address": {"type": "object", "properties": {"city": True}}},
+        "properties": {"address": {"$ref": "#/$defs/address"}},
+        "additionalProperties": False,
+    }
     apply({"resources": [tracker_server.resource()]})
-    bound("test_simple_text", "test_error_handling", "test_tool_with_progress", approval="never")
+    bound(*(tool["name"] for tool in Resource.objects.get().discovered), approval="never")
 
     async def add_token(request):
-        """The suite has no option for a token."""
+        """The suite has no option for a token, and looks for one tool under its bare name."""
         headers = {**request.headers, "Authorization": f"Bearer {token}"}
         async with outbound.session(outbound.TYPED_BY_ADMINISTRATOR).request(
             request.method, f"{server}/mcp/ops", headers=headers, data=await request.read()
@@ -169,8 +199,8 @@ def test_conformance_scenarios_pass(server, teammate, model, tracker_server, tmp
             kind = {"Content-Type": reply.headers.get("Content-Type", "text/plain")}
             response = web.StreamResponse(status=reply.status, headers=kind)
             await response.prepare(request)
-            async for chunk in reply.content.iter_any():
-                await response.write(chunk)
+            async for line in reply.content:
+                await response.write(line.replace(b"tracker__json_schema", b"json_schema"))
             return response
 
     def run(scenario):

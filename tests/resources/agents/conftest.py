@@ -13,6 +13,7 @@ from monstrum.core import loop
 
 FUNCTIONS = '''
 import os, pathlib, time
+from mcp.server.mcpserver.exceptions import ToolError
 from monstrum.agent import tool
 
 HERE = pathlib.Path(__file__).parent
@@ -34,8 +35,8 @@ def restart(service: str) -> str:
     return f"restarted {service}, key {os.environ.get('MONSTRUM_AGENT_KEY')}"
 
 @tool
-async def fail() -> str:
-    raise ValueError("the disk is full")
+async def fail(on_purpose: bool) -> str:
+    raise (ToolError if on_purpose else ValueError)("the disk is full")
 
 def helper(): ...
 '''

@@ -79,17 +79,19 @@ def test_local_servers_and_functions_serve_a_bot(
             call("get-env"),
             call("search", query="disk"),
             call("add", a=2),
-            call("fail"),
+            call("fail", on_purpose=True),
+            call("fail", on_purpose=False),
             call("office-ops__restart", service="db"),
         ]
     )
     owner.ask(bot)
-    echo, pinned, env, found, total, failed, unticked = model.results()
+    echo, pinned, env, found, total, failed, crashed, unticked = model.results()
     assert (echo, found, total) == ("Echo: héllo", "found disk", "3")
     assert pinned.startswith("Denied") and unticked.startswith("Denied")
     assert json.loads(env)["API_TOKEN"] == "[redacted]" and json.loads(env)["REGION"] == "north"
     assert key not in env and "LOCAL_SECRET" not in env
-    assert "the disk is full" in failed
+    assert "the disk is full" in failed and "the disk is full" not in crashed
+    assert "ValueError: the disk is full" in process.output()
 
     def echoes():
         task = owner.ask(bot, call=("office-everything__echo", {"message": "again"}))

@@ -38,6 +38,8 @@ paths:
         required: true
         content: {application/json: {schema: {$ref: "#/components/schemas/Order"}}}
     delete: {}
+  /orders/export: {get: {operationId: exportAll}}
+  /orders/{id}/card: {get: {operationId: getCard}}
   /notes:
     post:
       operationId: addNote
@@ -113,7 +115,8 @@ def test_each_argument_lands_in_its_own_place(owner, model, shop):
         call("putOrder", id="7", body_id=8, shop="é", total=None, part={"parts": [{}]}),
         call("addNote", text="a&b=c"),
     )
-    owner.ask(bound("getOrder", "putOrder", "addNote", approval="never"))
+    pins = {"arguments": {"getOrder": {"id": {"pattern": "^7"}}}}
+    owner.ask(bound("getOrder", "putOrder", "addNote", approval="never", scope=pins))
     get, put, post = shop.seen
     assert get[1] == "/v2/orders/7%2Fx%3Fy%3D1%23z?tag=a%26b&tag=c&ids=1,2&filter%5Bpaid%5D=true"
     assert shop.headers[0]["X-Trace"] == "t1"
@@ -128,6 +131,7 @@ def test_no_argument_leaves_its_operation_or_its_rule(owner, model, shop):
     model.script(
         [
             *(call("getOrder", id=text) for text in ("..", "", "a/../../admin", "%2e%2e", "..;")),
+            *(call("getOrder", id=text) for text in ("7/card", "7%2Fcard", "Export")),
             call("getOrder", id="1", rest={"TAG[]": "x"}),
             call("getOrder", id="1", **{"X-Trace": "a\r\nHost: b"}),
             call("getOrder", id="1", Authorization="Bearer mine"),
@@ -139,7 +143,9 @@ def test_no_argument_leaves_its_operation_or_its_rule(owner, model, shop):
     )
     owner.ask(bound("getOrder", "putOrder", scope=pins))
     assert shop.seen == []
-    assert [text.partition(":")[0] for text in model.results()] == ["Not sent"] * 7 + ["Denied"] * 5
+    assert [text.partition(":")[0] for text in model.results()] == ["Not sent"] * 10 + [
+        "Denied"
+    ] * 5
 
 
 def test_redirects_are_not_followed_and_failures_keep_their_body(owner, model, shop):
@@ -184,8 +190,12 @@ def test_only_unusable_operations_are_disabled(owner, shop):
     tools = {tool["name"]: tool for tool in Resource.objects.get().discovered}
     assert {name for name in tools if tools[name]["state"] == "broken"} == {"upload", "remote"}
     assert "another file" in tools["remote"]["description"]
-    assert [name for name in tools if tools[name]["read_only_hint"]] == ["getOrder"]
-    assert "Operations: 6" in owner.api.post("/api/v1/resources/shop/test/").json()["detail"]
+    assert [name for name in tools if tools[name]["read_only_hint"]] == [
+        "getOrder",
+        "exportAll",
+        "getCard",
+    ]
+    assert "Operations: 8" in owner.api.post("/api/v1/resources/shop/test/").json()["detail"]
 
 
 def test_pasted_document_as_people_save_it_is_the_same_document(model, shop):

@@ -7,13 +7,14 @@ from urllib.parse import quote
 import pytest
 from aiohttp import web
 
+from bots.history.models import Approval
 from bots.runtime import conversations, guardian
 from bots.tools import RunContext
 from monstrum.core import outbound
 from monstrum.core.errors import Invalid
 from resources.models import Resource
 from tests.support.cast import actions, apply, entries, export, make_bot
-from tests.support.helpers import WebApp
+from tests.support.helpers import WebApp, eventually
 from tests.support.model import call
 
 KEY = "search-key-0123456789"
@@ -223,6 +224,24 @@ def test_url_that_the_model_wrote_first_stays_its_own(owner, model, site):
     model.script(f"Say {url} to go on.", fetch(url))
     owner.ask(bot, conversation=chat, source="chat")
     assert owner.ask(bot, url, conversation=chat, source="chat").status == "waiting"
+
+
+def test_delegate_scope_holds_at_a_redirect_and_the_members_url_is_passed_on(owner, model, site):
+    entry = {"resource": "web", "scope": {"domains": ["docs.test"]}}
+    apply(
+        {
+            "resources": [{"name": "reader", "type": "bot", "config": {"bot": "reader"}}],
+            "bots": [{"name": "Reader", "bindings": [{"resource": "web"}]}],
+        }
+    )
+    bot = make_bot(bindings=[{"resource": "reader", "scope": {"delegate": [entry]}}])
+    given, own = site.url("/move?to=other.test"), site.url("/leak")
+    model.script(
+        call("bot_delegate", instruction=f"Read {given} and {own}"), fetch(given), fetch(own)
+    )
+    owner.submit(bot, f"Read {given}", source="chat", tainted=True)
+    assert eventually(Approval.objects.first, 60).arguments == {"url": own}
+    assert model.results() == ["Denied at a redirect: No domain rule allows other.test."]
 
 
 def test_strangers_url_asks_unless_a_domain_rule_names_it(owner, model, site):

@@ -14,7 +14,7 @@ from resources.models import Binding
 from resources.wallets.models import Transfer
 from tests.support.browser import assert_accessible, shot
 from tests.support.cast import apply, export, make_bot, settled
-from tests.support.helpers import free_port
+from tests.support.helpers import eventually, free_port
 from tests.support.model import call
 
 SEND = alias("wallet", "transfer.send")
@@ -119,6 +119,25 @@ def test_concurrent_transfers_get_distinct_nonces_and_share_the_days_limit(
     assert "Confirmed" in use(bot, "transfer.send", to=chain.payee, amount="0.1")
 
 
+def test_callers_daily_limit_holds_for_the_bot_that_it_delegates_to(owner, model, chain):
+    entry = {"resource": "wallet", "scope": {"limits": [{"asset": "ETH", "per_day": "0.2"}]}}
+    apply(
+        {
+            "resources": [{"name": "payer", "type": "bot", "config": {"bot": "payer"}}],
+            "bots": [
+                {"name": "Payer", "bindings": [binding(chain, {"asset": "ETH", "per_day": 5})]}
+            ],
+        }
+    )
+    bot = make_bot(bindings=[{"resource": "payer", "scope": {"delegate": [entry]}}])
+    model.script(
+        call("bot_delegate", instruction="Pay."), [call(SEND, to=chain.payee, amount="0.1")] * 4
+    )
+    task = owner.submit(bot)
+    eventually(lambda: settled(task).status == "completed", 90)
+    assert chain.wei(chain.payee) == 2 * 10**17
+
+
 def test_refused_transfer_frees_its_amount_and_an_unanswered_one_does_not(use, chain):
     bot, send = bound(chain, {"asset": "ETH", "per_day": 1}), {"to": chain.payee, "amount": "1"}
     chain.spoil = {"eth_sendRawTransaction": "refuse"}
@@ -188,8 +207,10 @@ def test_limits_are_entered_in_the_console_and_transfers_are_listed(owner, bot, 
     page = browse(owner)
     page.goto("/bots/ops/resources/new/?resource=wallet")
     page.get_by_label("Allowed recipients").fill(f" {chain.payee.lower()} \n")
-    page.locator("[name='scope.limits[0].asset']").select_option("ETH")
     page.get_by_label("Most in 24 hours").fill("0.25")
+    page.get_by_role("button", name="Confirm").first.click()
+    page.get_by_text("Choose an asset in each row").wait_for()
+    page.locator("[name='scope.limits[0].asset']").select_option("ETH")
     shot(page, "web3-binding")
     assert_accessible(page)
     page.get_by_role("button", name="Confirm").first.click()

@@ -70,7 +70,7 @@ async def call(caller: Caller, name: str, arguments: Arguments) -> Output:
     try:
         task = await runner.run_and_wait(task)
         # A task also waits while another bot works for it, which is no reason to give up.
-        while not (task.finished_at or await db(_needs_approval, task)):
+        while task.finished_at is None and not await db(_needs_approval, task):
             with suppress(TimeoutError):
                 async with asyncio.timeout(_LOOK_AGAIN_SECONDS):
                     task = await runner.wait(task, through_waiting=True)

@@ -13,7 +13,7 @@ from resources.types import BoundCall, ResourceType, Secret
 
 class Config(schema.Schema):
     agent = schema.Name(max_length=30, style={"width": 6})
-    source = serializers.CharField(label="Its server or file", max_length=100, style={"width": 6})
+    source = serializers.CharField(label="Its server or file", max_length=100, style={"width": 6})  # type: ignore[assignment]
 
 
 class AgentTools(ResourceType):

@@ -86,7 +86,7 @@ def _amount(label: str) -> AmountField:
 class _Table(serializers.ListSerializer):
     def from_form(self, posted: QueryDict, name: str) -> list[dict[str, str]]:
         """An amount without its asset is an error. Dropping that row would lift the limit."""
-        rows = parse_html_list(posted, prefix=name, default=[])
+        rows = parse_html_list(posted, prefix=name) or []
         cells = ({key.lstrip("."): row[key].strip() for key in row} for row in rows)
         return [row for row in cells if any(row.values())]
 

@@ -86,7 +86,7 @@ def register(agent: Agent, offer: protocol.Register) -> list[str]:
         elif len(known) < protocol.MAX_SOURCES:
             config = {"agent": agent.name, "source": source.name}
             values = {"name": _free_name(agent, source.name), "type": "agent", "config": config}
-            draft = services.Draft(None, values, {}, found)
+            draft = services.Draft(resource=None, values=values, secrets={}, found=found)
             known[source.name] = resource = services.store(actor=actor, draft=draft)
         else:
             notes.append(f"{source.name} was left out: delete resources that are no longer used.")

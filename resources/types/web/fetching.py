@@ -23,8 +23,9 @@ _parsers = asyncio.Semaphore(4)
 
 async def fetch(call: BoundCall, resource: Resource) -> Output:
     url = parse_url(call.arguments["url"])
-    ask = [entry for entry in call.binding.ask if "." in entry]
-    limits = [Domains().compile(limit.scope, ask) for limit in call.limits]
+    limits = [
+        Domains().compile(each.scope, [r for r in each.ask if "." in r]) for each in call.limits
+    ]
 
     def allow(hop: URL) -> None:
         hop = parse_url(str(hop))

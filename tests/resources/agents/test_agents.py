@@ -1,5 +1,6 @@
 """The Agents page and API, and the socket with a scripted peer."""
 
+import asyncio
 import json
 import re
 
@@ -33,7 +34,7 @@ class Peer:
 
     def receive(self):
         """A frame, or the code with which the socket was closed."""
-        data = loop.call(self.link.receive(60)).data
+        data = loop.call(asyncio.wait_for(self.link.receive(), 45)).data
         return json.loads(data) if isinstance(data, str) else data
 
     def register(self, *sources):

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
-from uuid import UUID
 
-from django.db.models import UUIDField
+from django.db.models import CharField, UUIDField
 from django.utils import timezone
 
 from bots.schedules.senders import Sender
@@ -22,12 +21,12 @@ _CHANGING = (
     *("status", "port", "error", "tainted", "tries", "task_id"),
     *("wake_at", "retrying", "items", "begun", "finished_at"),
 )
+_OF_TASK = ("status", "output", "error", "finished_at", "conversation__tainted")
 
 
 class Mark(NamedTuple):
     """All that the nodes after a step need to know of it, without its data."""
 
-    id: UUID
     status: str
     port: str
     tainted: bool
@@ -45,11 +44,13 @@ _open = Select(
     lambda: (
         Step.objects.filter(run=_run, finished_at=None)
         .select_related("task__conversation")
-        .defer("input")
+        .only(*_CHANGING, "run", "node", "type", "item", *(f"task__{name}" for name in _OF_TASK))
     )
 )
 _data = Select(
-    lambda: Step.objects.filter(pk=Param("step", UUIDField())).values("status", "output", "error")
+    lambda: Step.objects.filter(
+        run=_run, node=Param("node", CharField()), item=Param("item")
+    ).values("status", "output", "error")
 )
 
 
@@ -59,7 +60,10 @@ class Board:
         self.graph = graph.load(run.definition)
         self.sender = Sender(**run.sender)
         self.actor = Actor(run.workspace_id, self.sender.name, "workflow", run.user_id)
-        self.marks = {(node, item): Mark(*rest) for node, item, *rest in _marks(run=run.pk)}
+        self.marks = {
+            (node, item): Mark(status, port, bool(tainted))
+            for node, item, status, port, tainted in _marks.rows(run=run.pk)
+        }
         self.open = {(step.node, step.item): step for step in _open(run=run.pk)}
         self.writes = 0
 
@@ -76,7 +80,7 @@ class Board:
             values = {name: getattr(step, name) for name in (*_CHANGING, *data)}
             prepared.update(Step, {"id": step.pk}, values)
         key = (step.node, step.item)
-        self.marks[key] = Mark(step.pk, step.status, step.port, step.tainted)
+        self.marks[key] = Mark(step.status, step.port, step.tainted)
         self.writes += 1
         if step.status in OPEN:
             self.open[key] = step
@@ -89,9 +93,9 @@ class Board:
     def log(self, action: str, actor: Actor | None = None, **payload: Any) -> None:
         audit.record(actor or self.actor, action, self.run.name, {"run": self.run.pk, **payload})
 
-    def mark_of(self, node: str, item: int) -> Mark | None:
-        """A node's step as seen from this item of a loop."""
-        return self.marks.get((node, item if self.graph.loop_of[node] else OUTSIDE))
+    def key_of(self, node: str, item: int) -> tuple[str, int]:
+        """Which step of a node is meant, as seen from this item of a loop."""
+        return node, item if self.graph.loop_of[node] else OUTSIDE
 
     def items_in_play(self, loop: str) -> list[int]:
         return sorted({item for node, item in self.marks if self.graph.loop_of[node] == loop})
@@ -101,16 +105,11 @@ class Board:
         stuck = (key for key, m in self.marks.items() if m.status == Status.FAILED and not m.port)
         return next(stuck, None)
 
-    def result(self, loop: str, outputs: Mapping[str, Mark]) -> dict[str, UUID]:
-        """Of these steps, those after which nothing ran: their outputs are the result."""
-        ran = {node: m for node, m in outputs.items() if m.status == Status.COMPLETED}
-        followed = {
-            edge.source
-            for node in self.graph.members[loop]
-            if outputs[node].status != Status.SKIPPED
-            for edge in self.graph.before[node]
-        }
-        return {node: mark.id for node, mark in ran.items() if node not in followed}
+    def last_nodes(self, loop: str, marks: Mapping[str, Mark]) -> list[str]:
+        """The completed nodes after which nothing ran: their outputs are the result."""
+        ran = [node for node in self.graph.members[loop] if marks[node].status != Status.SKIPPED]
+        followed = {edge.source for node in ran for edge in self.graph.before[node]}
+        return [n for n in ran if n not in followed and marks[n].status == Status.COMPLETED]
 
 
 class Earlier(Mapping[str, Any]):
@@ -122,9 +121,9 @@ class Earlier(Mapping[str, Any]):
 
     def __getitem__(self, node: str) -> Any:
         if node not in self.seen:
-            if not (mark := self.board.mark_of(node, self.item)):
-                raise KeyError(node)
-            (self.seen[node],) = _data(step=mark.id)
+            key = self.board.key_of(node, self.item)
+            mark = self.board.marks[key]
+            (self.seen[node],) = _data(run=self.board.run.pk, node=node, item=key[1])
             if mark.status == Status.SKIPPED:
                 del self.seen[node]["output"]
         return self.seen[node]

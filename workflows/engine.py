@@ -1,9 +1,10 @@
 """Runs workflows. Between two transactions, everything about a run is in its rows."""
 
+import logging
 from typing import Any
 from uuid import UUID
 
-from django.db import transaction
+from django.db import InterfaceError, OperationalError, transaction
 from django.db.models import DateTimeField, Q, QuerySet, UUIDField
 from django.utils import timezone
 
@@ -17,6 +18,8 @@ from workflows.models import OUTSIDE, Run, Step
 
 JOB = "workflow"
 Status = Task.Status
+
+logger = logging.getLogger(__name__)
 
 
 def _due(now: Any, steps: QuerySet[Step]) -> QuerySet[Run]:
@@ -54,6 +57,11 @@ async def run(key: str) -> None:
                     pass
         except leases.LeaseLost:
             return
+        except (OperationalError, InterfaceError):
+            raise  # A sweep resumes it once the database is back.
+        except Exception:
+            logger.exception("The workflow run %s failed", key)
+            await db(_give_up, claimed)
 
 
 def _claim(key: UUID) -> Run | None:
@@ -86,10 +94,24 @@ def _turn(run: Run) -> bool:
         place = node if item == OUTSIDE else f"{node}, item {item}"
         end(board, Status.FAILED, error=f"{place}: {Earlier(board, item)[node]['error']}")
     else:
-        last = board.result("", {node: mark for (node, _), mark in board.marks.items()})
+        last = board.last_nodes("", {node: mark for (node, _), mark in board.marks.items()})
         data = Earlier(board, OUTSIDE)
         end(board, Status.COMPLETED, stepping.gather({node: data[node]["output"] for node in last}))
     return False
+
+
+@transaction.atomic
+def _give_up(run: Run) -> None:
+    """Or every sweep would meet the same fault again."""
+    board, error = take_over(run), "The run failed unexpectedly. The server's log says why."
+    if not run.finished_at:
+        wind_up(board, Status.FAILED, error)
+
+
+def wind_up(board: Board, status: str, reason: str) -> None:
+    for step in [*board.open.values()]:
+        stepping.stop(board, step, reason)
+    end(board, status, error=reason)
 
 
 def end(board: Board, status: str, output: Any = None, error: str = "") -> None:

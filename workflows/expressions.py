@@ -53,7 +53,7 @@ def _replace(text: str, old: str, new: str) -> str:
 
 
 def _number(value: Any) -> float:
-    if not isinstance(value, int | float) or abs(value) > 1e18:
+    if not isinstance(value, int | float) or not abs(value) <= 1e18:
         raise ExpressionError(f"{text_of(value)[:40]!r} is no usable number. Try the filter int.")
     return value
 

@@ -99,9 +99,7 @@ def abort(actor: Actor, run: Run, reason: str) -> bool:
     if run.finished_at:
         return False
     board.actor = actor
-    for step in [*board.open.values()]:
-        stepping.stop(board, step, reason)
-    engine.end(board, Task.Status.CANCELLED, error=reason)
+    engine.wind_up(board, Task.Status.CANCELLED, reason)
     return True
 
 

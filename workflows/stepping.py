@@ -12,6 +12,7 @@ from django.utils import timezone
 
 from bots.history.models import Task
 from bots.runtime import tasks
+from monstrum.core import prepared
 from monstrum.core.errors import Invalid, Refused, describe
 from workflows.board import OPEN, Board, Earlier, Mark, Status
 from workflows.expressions import MAX_VALUE, Evaluator, ExpressionError, text_of
@@ -76,7 +77,7 @@ def _arrivals(board: Board, name: str, item: int) -> tuple[list[str], bool] | No
     """The nodes whose way leads here, and whether any is tainted. None while one is not over."""
     arrived, tainted = [], board.sender.tainted
     for source, port in board.graph.before[name]:
-        mark = board.mark_of(source, item)
+        mark = board.marks.get(board.key_of(source, item))
         if not mark or (mark.status in OPEN and port != EACH):
             return None
         tainted = tainted or mark.tainted
@@ -189,9 +190,11 @@ def _iterate(board: Board, loop: Step) -> None:
         _open_ready(board, loop.node, item)
         marks = [board.marks.get((name, item)) for name in body]
         if all(mark and (mark.port or mark.status == Status.SKIPPED) for mark in marks):
-            Step.objects.filter(pk__in=[board.marks.pop((n, item)).id for n in body]).update(
-                closed=True
-            )
+            for name in body:
+                del board.marks[name, item]
+                prepared.update(
+                    Step, {"run": loop.run_id, "node": name, "item": item}, {"closed": True}
+                )
             board.writes += 1
         else:
             busy += 1
@@ -211,21 +214,20 @@ def _collect(board: Board, loop: Step) -> Done:
     for node, item, *rest in rows.values_list("node", "item", *Mark._fields):
         items[item][node] = mark = Mark(*rest)
         loop.tainted = loop.tainted or mark.tainted
-    lasts = [board.result(loop.node, items[item]) for item in range(loop.items)]
-    wanted = {key for last in lasts for key in last.values()}
+    lasts = [board.last_nodes(loop.node, items[item]) for item in range(loop.items)]
     outputs, size = {}, 0
-    for key, output in rows.values_list("pk", "output").iterator(100):
-        if key in wanted:
-            outputs[key], size = output, size + len(text_of(output))
+    for node, item, output in rows.values_list("node", "item", "output").iterator(100):
+        if node in lasts[item]:
+            outputs[node, item], size = output, size + len(text_of(output))
         if size > MAX_VALUE:
             raise Failure(f"The results of a loop can have {MAX_VALUE:,} characters at most.")
-    return Done([gather({node: outputs[key] for node, key in last.items()}) for last in lasts])
+    return Done([gather({n: outputs[n, item] for n in last}) for item, last in enumerate(lasts)])
 
 
 def _contain(board: Board, node: str, item: int) -> None:
     """Nothing starts after a failure. Tasks under way finish, so that a retry repeats none."""
     loop = board.graph.loop_of[node]
-    if (loop, ERROR) in board.graph.used:
+    if (loop, ERROR) in board.graph.used and (loop, OUTSIDE) in board.open:
         error = Earlier(board, item)[node]["error"]
         _abandon(board, board.open[loop, OUTSIDE], f"{node} failed for item {item}: {error}")
         return

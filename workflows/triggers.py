@@ -12,6 +12,7 @@ from django.core.exceptions import PermissionDenied
 from django.db import transaction
 from rest_framework.exceptions import Throttled
 
+from bots.history.models import Task
 from bots.models import Bot
 from bots.schedules.models import Schedule
 from bots.schedules.senders import Sender
@@ -19,6 +20,7 @@ from bots.schedules.targets import OVERTAKEN, awaits_approval
 from bots.tools import (
     Arguments,
     Call,
+    Denied,
     Grant,
     Match,
     Offer,
@@ -41,12 +43,25 @@ WEBHOOKS_A_MINUTE = 600
 _COMMAND = re.compile(r"/([\w-]+)(?:@\w+)?(?:\s+(.*))?", re.S)  # Telegram writes /deploy@mybot.
 
 
+def _typed(context: RunContext) -> bool:
+    return context.mode == "tool" and context.instruction.lstrip().startswith("/")
+
+
+def _by_model(context: RunContext) -> bool:
+    """Whether a model may have written the instruction."""
+    if context.source == "schedule":
+        return not context.origin["schedule"]["by_member"]
+    return context.source == "workflow"
+
+
 class WorkflowGrant(Grant):
     def __init__(self, binding: Binding) -> None:
         self.binding, self.audience = binding, binding.audience
         self.label = f"the binding to the workflow {binding.workflow}"
 
     def check(self, context: RunContext, tool: Tool, arguments: Arguments) -> Match:
+        if self.binding.mode == Binding.Mode.COMMAND and _typed(context) and _by_model(context):
+            raise Denied("Only a person can give this command.")
         # Like delegating: the run inherits the taint, and its own calls ask where they must.
         return Match(vouched=True)
 
@@ -61,15 +76,17 @@ class WorkflowGrant(Grant):
     def _start(self, call: Call) -> None:
         context = call.context
         workflow = Workflow.objects.get(pk=self.binding.workflow_id)
-        if not workflow.runs.filter(key=str(call.id)).exists():
+        # Locked, so that cancelling the task either comes first or finds the run.
+        caller = Task.objects.select_for_update(no_key=True).filter(finished_at=None)
+        wanted = caller.filter(pk=context.task_id).first()
+        if wanted and not workflow.runs.filter(key=str(call.id)).exists():
             sender = Sender.behind(context)
-            typed = context.mode == "tool" and context.instruction.lstrip().startswith("/")
             run = runs.start(
                 sender.actor(context.workspace_id, "bot"),
                 sender,
                 workflow,
                 call.arguments,
-                trigger="command" if typed else "bot",
+                trigger="command" if _typed(context) else "bot",
                 key=str(call.id),
                 caller_id=context.task_id,
                 call_id=call.id,

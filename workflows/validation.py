@@ -1,10 +1,11 @@
 """Checks of a graph. Each error is placed at `<node id>.<field>`."""
 
-import json
 from collections.abc import Callable
 from functools import partial
 from graphlib import CycleError
 from typing import Any
+
+import msgspec
 
 from monstrum.core.actor import Actor
 from monstrum.core.errors import Invalid, at
@@ -48,7 +49,7 @@ def _clean_node(item: dict[str, Any]) -> Node:
     if "bot" in node:
         node["bot"] = node["bot"].lower()
     first = {key: node[key] for key in ("id", "type")}
-    return storable_json(json.loads(json.dumps({**first, **node})))
+    return storable_json(msgspec.json.decode(msgspec.json.encode({**first, **node}, enc_hook=str)))
 
 
 def check_graph(nodes: list[Node]) -> None:

@@ -10,7 +10,7 @@ from monstrum.core import loop
 from tests.support.cast import make_bot, person, settled
 from tests.support.helpers import eventually
 from tests.support.model import call
-from tests.workflows.scenes import ask, decide, make_workflow, node, reach, value
+from tests.workflows.scenes import ask, come_due, decide, make_workflow, node, reach, value
 from workflows.models import Run
 
 GATE = node("ok", "approval", message="Go?")
@@ -84,8 +84,18 @@ def test_workflow_lends_no_rights(teammate, model, tracker):
 
 def test_workflow_cannot_start_itself_through_a_bot(owner, bot, model):
     make_workflow(ask("again", "/deploy"))
-    assert "cannot start itself" in ended(owner.submit(bind("command"), "/deploy")).error
+    assert "cannot start itself" in ended(owner.submit(bind("both"), "/deploy")).error
     assert Run.objects.count() == 1
+
+
+def test_model_cannot_give_a_command_through_a_schedule_of_its_own(owner, model):
+    make_workflow(value("say", "Deployed."))
+    bind("command")
+    sneaky = {"name": "x", "cron": "@daily", "timezone": "UTC", "instruction": "/deploy"}
+    model.script(call("create_schedule", **sneaky))
+    owner.ask(make_bot(self_scheduling=True))
+    come_due()
+    assert "Only a person" in ended(Task.objects.get(source="schedule")).error
 
 
 def test_webhook_needs_a_fresh_signature_starts_one_run_and_taints_it(owner, bot):

@@ -159,7 +159,7 @@ class RunViewSet(ReadViewSet):
     def steps(self, request: Request, pk: str) -> Response:
         run = self.get_object()
         rows = access.visible_steps(self.actor, run, request.query_params.get("node", ""))
-        page = runs.with_deliveries(run, self.paginate_queryset(rows))
+        page = runs.with_deliveries(run, self.paginate_queryset(rows) or ())
         return self.get_paginated_response(StepSchema(page, many=True).data)
 
     @extend_schema(request=None)
@@ -210,7 +210,8 @@ class BotWorkflowsViewSet(ActorViewSet):
         """What a tool node can call as this bot."""
         bot = get_bot(self.actor, slug)
         self.actor.require("resources.bind")
-        page = self.paginate_queryset([*granted_tools(self.actor, bot).values()])
+        tools: Any = [*granted_tools(self.actor, bot).values()]
+        page: Any = self.paginate_queryset(tools)
         return self.get_paginated_response(ToolSchema(page, many=True).data)
 
 

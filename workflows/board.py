@@ -88,7 +88,7 @@ class Board:
         self.open.pop(key, None)
         if step.status != Status.SKIPPED:
             facts = {"node": step.node, "item": step.item, "port": step.port, "task": step.task_id}
-            self.log(f"workflow_step.{step.status}", **facts, error=step.error)
+            self.log(f"workflow_step.{step.status}", self.actor, **facts, error=step.error)
 
     def log(self, action: str, actor: Actor | None = None, **payload: Any) -> None:
         audit.record(actor or self.actor, action, self.run.name, {"run": self.run.pk, **payload})

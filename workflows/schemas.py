@@ -39,7 +39,7 @@ class WorkflowSchema(ModelSchema):
 
     def validate_webhook_secret(self, value: str) -> str:
         if value:
-            message = {"invalid": "Use whsec_ followed by 24 or more random bytes in base64."}
+            message: Any = {"invalid": "Use whsec_ followed by 24 or more random bytes in base64."}
             pattern = r"^whsec_([A-Za-z0-9+/]{4}){8,}([A-Za-z0-9+/]{2,3}={0,2})?\Z"
             serializers.RegexField(pattern, error_messages=message).run_validation(value)
         return value

@@ -36,7 +36,7 @@ class ShapeField(serializers.ListField):
 
     def to_internal_value(self, data: Any) -> list[dict[str, Any]]:
         # Checked apart from its parent, whose `partial` would drop the defaults.
-        checked = FieldSchema(data=data, many=True, max_length=50)
+        checked = serializers.ListSerializer[Any](child=FieldSchema(), data=data, max_length=50)
         checked.is_valid(raise_exception=True)
         fields = [dict(each) for each in checked.validated_data]
         if len({each["name"] for each in fields}) < len(fields):

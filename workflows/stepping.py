@@ -70,7 +70,8 @@ def stop(board: Board, step: Step, reason: str) -> None:
 
 def gather(outputs: dict[str, Any]) -> Any:
     """The result of a run or of an item: its last node's output, or several by id."""
-    return outputs if len(outputs) > 1 else next(iter(outputs.values()), None)
+    only = next(iter(outputs.values()), None)
+    return outputs if len(outputs) > 1 else only
 
 
 def _arrivals(board: Board, name: str, item: int) -> tuple[list[str], bool] | None:

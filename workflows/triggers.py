@@ -78,7 +78,7 @@ class WorkflowGrant(Grant):
         workflow = Workflow.objects.get(pk=self.binding.workflow_id)
         # Locked, so that cancelling the task either comes first or finds the run.
         caller = Task.objects.select_for_update(no_key=True).filter(finished_at=None)
-        wanted = caller.filter(pk=context.task_id).first()
+        wanted = caller.filter(pk__in=[context.task_id]).first()
         if wanted and not workflow.runs.filter(key=str(call.id)).exists():
             sender = Sender.behind(context)
             run = runs.start(

@@ -91,7 +91,8 @@ class ScheduleViewSet(ServiceViewSet):
     @extend_schema(responses=FiringSchema(many=True), filters=False)
     @action(detail=True)
     def history(self, request: Request, pk: str) -> Response:
-        page = services.with_deliveries(self.paginate_queryset(self.get_object().firings.all()))
+        rows = self.get_object().firings.all()
+        page = services.with_deliveries(self.paginate_queryset(rows) or ())
         return self.get_paginated_response(FiringSchema(page, many=True).data)
 
 

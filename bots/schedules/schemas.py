@@ -1,4 +1,4 @@
-from datetime import UTC, datetime
+from datetime import UTC, datetime, time
 from typing import Any
 
 from rest_framework import serializers
@@ -12,6 +12,7 @@ from monstrum.core.schema import Choice, ModelSchema, Schema, Text
 
 _FREQUENCIES = [(key, key.title()) for key in ("hourly", "daily", "weekly", "monthly")]
 _WEEKDAYS = ["Sunday", "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday"]
+_NINE = time(9)
 _THIRD: dict[str, Any] = {"required": False, "style": {"width": 4}}
 
 
@@ -30,7 +31,7 @@ class SimpleSchema(Schema):
         **_THIRD,
     )
     time = serializers.TimeField(
-        required=False, initial="09:00", style={"widget": "time", "width": 4}
+        required=False, initial=_NINE, style={"widget": "time", "width": 4}
     )
 
 

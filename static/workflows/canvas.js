@@ -62,7 +62,7 @@ function portOffset(node, port) {
 }
 
 export function curve(from, port, [x, y]) {
-  const x0 = from.at[0] + portOffset(from, port), y0 = from.at[1] + HEIGHT + 8;
+  const x0 = from.at[0] + portOffset(from, port), y0 = from.at[1] + HEIGHT;
   const bend = Math.max(24, Math.min(Math.abs(y - y0) / 2, 90));
   return `M${x0},${y0} C${x0},${y0 + bend} ${x},${y - bend} ${x},${y - 1} m-4,-6 l4,6 l4,-6`;
 }

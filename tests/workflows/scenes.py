@@ -1,7 +1,5 @@
 """Short ways to make and follow workflows and schedules."""
 
-from datetime import timedelta
-
 from django.utils import timezone
 
 from bots.schedules import firing
@@ -64,6 +62,6 @@ def let_time_pass(run):
     loop.call(engine.run(str(run.pk)))
 
 
-def come_due(ago=timedelta(seconds=1)):
-    Schedule.objects.filter(enabled=True).update(next_run_at=timezone.now() - ago)
+def come_due():
+    Schedule.objects.filter(enabled=True).update(next_run_at=timezone.now())
     loop.call(firing.dispatch())

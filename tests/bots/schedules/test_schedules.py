@@ -7,11 +7,13 @@ from django.utils import timezone
 from bots.history.models import Approval, Task
 from bots.schedules import firing
 from bots.schedules.models import Firing, Schedule
+from monstrum.core import loop, work
 from monstrum.inbox.models import Notice
 from tests.support.cast import apply, export, make_bot, person, settled
 from tests.support.helpers import eventually
 from tests.support.model import Held, Status, call
-from tests.workflows.scenes import come_due, make_workflow, node, value
+from tests.workflows.scenes import come_due, make_workflow, node, reach, value
+from workflows.models import Run
 
 CHECK = {"name": "Check", "cron": "0 9 * * *", "instruction": "Check the disks."}
 
@@ -30,7 +32,9 @@ def history():
 def test_downtime_is_caught_up_once_and_the_result_delivered(owner, bot, model):
     url = add(owner, deliver_to="inbox:@owner")
     model.script("All fine.")
-    come_due(timedelta(days=30))
+    Schedule.objects.update(next_run_at=timezone.now() - timedelta(days=30))
+    loop.call(work.sweep())
+    eventually(Firing.objects.exists)
     assert history() == [("completed", "")]
     assert Schedule.objects.get().next_run_at > timezone.now()
     task = Task.objects.get()
@@ -144,6 +148,7 @@ def test_workflow_target_gets_the_instruction_and_gives_way(owner, bot):
     eventually(lambda: Notice.objects.filter(kind="workflow.approval").exists())
     come_due()
     assert [each.status for each in Firing.objects.all()[:2]] == ["running", "cancelled"]
+    reach(Run.objects.first(), "waiting")
 
 
 def test_export_applies_elsewhere_and_changes_nothing_here(model):
@@ -195,4 +200,5 @@ def test_self_made_schedule_keeps_the_taint_of_its_conversation(owner, model):
     schedule = eventually(Schedule.objects.first)
     owner.api.patch(f"/api/v1/schedules/{schedule.pk}/", {"instruction": "Check the disks!"})
     come_due()
-    assert Task.objects.get(source="schedule").tainted
+    assert settled(task).status == "completed"
+    assert settled(Task.objects.get(source="schedule")).tainted

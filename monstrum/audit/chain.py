@@ -90,7 +90,7 @@ def seal() -> None:
 
 
 def seal_on_commit() -> None:
-    if not any(waiting is seal for _, waiting, _ in connection.run_on_commit):
+    if not any(seal in waiting for waiting in connection.run_on_commit):
         transaction.on_commit(seal, robust=True)
 
 

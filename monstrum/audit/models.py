@@ -39,7 +39,11 @@ class Entry(models.Model):
 
     @cached_property
     def data(self) -> dict[str, Any]:
-        return json.loads(self.payload or "{}")
+        """Empty once it is erased."""
+        try:
+            return json.loads(self.payload or "{}")
+        except ValueError:
+            return {"error": "This entry has been tampered with. Run `monstrum audit verify`."}
 
 
 class Head(models.Model):

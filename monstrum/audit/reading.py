@@ -12,7 +12,7 @@ from monstrum.core.actor import Actor
 from monstrum.core.registry import Registry
 
 # Entries about these say what people wrote, although they belong to no task.
-_PERSONAL = ("conversation", "memory", "share", "feedback")
+_PERSONAL = ("conversation", "memory", "share", "workflow_run")
 _ABOUT_PEOPLE = Q(*(Q(action__startswith=f"{noun}.") for noun in _PERSONAL), _connector=Q.OR)
 
 # What entries name by id: under "task" and "bot", the ones that an actor may see.

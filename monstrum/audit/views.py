@@ -23,7 +23,7 @@ def index(request: ConsoleRequest) -> HttpResponse:
     names = {pk: name for pk, _, name in bots}
     context = {
         "entries": [
-            {**exporting.plain(row), "bot": names.get(row.bot_id), "readable": row.readable}  # type: ignore[attr-defined]
+            {**exporting.plain(row), "bot": names.get(row.bot_id), "readable": row.readable}
             for row in found[:PAGE]
         ],
         "older": found[PAGE - 1].pk if len(found) > PAGE else None,

@@ -175,6 +175,7 @@ def test_erasing_does_not_destroy_evidence(rows):
 
 def test_writers_sealers_and_a_check_can_all_run_at_once():
     start = threading.Barrier(6)
+    write()
 
     def repeat(action):
         start.wait()
@@ -186,7 +187,7 @@ def test_writers_sealers_and_a_check_can_all_run_at_once():
 
     with ThreadPoolExecutor(6) as pool:
         list(pool.map(repeat, [write, write, write, chain.seal, chain.seal, verifying.verify]))
-    assert "75 entries sealed" in audit("verify")
+    assert "76 entries sealed" in audit("verify")
 
 
 def test_the_real_command_works_beside_the_real_server(fresh_installation):

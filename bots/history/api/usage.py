@@ -1,3 +1,5 @@
+from typing import Any
+
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.decorators import action
@@ -13,7 +15,7 @@ from monstrum.core.viewsets import ActorViewSet
 
 
 class _Usd(serializers.FloatField):
-    def to_representation(self, nanos: int) -> float:
+    def to_representation(self, nanos: Any) -> Any:
         return float(to_usd(nanos))
 
 

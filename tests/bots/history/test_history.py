@@ -103,6 +103,8 @@ def test_unknown_and_erased_entries_and_a_deleted_bot_still_read_well(owner, mod
     assert all(text in page for text in ("Kettle boiled over", "&lt;i&gt;", "litres", "erased"))
     assert "my secret" not in page.partition('id="main"')[2]
     assert sent(owner, task)["messages"] == []
+    timeline(task).filter(target="<i>").update(payload="{")
+    assert "tampered with" in owner.client.get(f"/tasks/{task.pk}/").text
 
 
 @pytest.mark.parametrize("late", [False, True])

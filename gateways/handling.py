@@ -2,11 +2,10 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 from django.core.files.base import ContentFile
@@ -23,12 +22,10 @@ from gateways.channels.messages import ChannelError, Incoming, Profile
 from gateways.models import Chat, Gateway, Inbound, Sender
 from monstrum.audit import log as audit
 from monstrum.core import leases, limits, loop
-from monstrum.core.db import db
 from monstrum.core.errors import Invalid, Refused, flatten
 from monstrum.core.text import storable
 from monstrum.providers.messages import Part, Text
 
-T = TypeVar("T")
 Status = Inbound.Status
 
 MAX_ATTEMPTS = 5
@@ -75,24 +72,19 @@ def due() -> Any:
 
 
 async def run(key: str) -> None:
-    if not (arrival := await db(_claim, key)):
+    if not (arrival := await lines.step(_claim, key)):
         return
     with leases.hold(arrival.row), suppress(leases.LeaseLost):
         try:
             channel = channel_of(arrival.gateway)
         except ChannelError as error:
-            await db(_step, Arrival.close, arrival, Status.FAILED, str(error))
+            await lines.step(Arrival.close, arrival, Status.FAILED, str(error))
             return
         await _look_up(channel, arrival)
-        if speaker := await db(_step, _admit, arrival):
+        if speaker := await lines.step(_admit, arrival):
             await _download(channel, arrival)
-            if task := await db(_step, _submit, arrival, speaker):
+            if task := await lines.step(_submit, arrival, speaker):
                 loop.start(progress.show(channel, task))
-
-
-def _step(function: Callable[..., T], *args: Any) -> T:
-    with transaction.atomic():
-        return function(*args)
 
 
 def _claim(key: str) -> Arrival | None:
@@ -100,9 +92,8 @@ def _claim(key: str) -> Arrival | None:
         return None
     arrival = Arrival(row)
     if row.attempt > MAX_ATTEMPTS:  # Or it would block its line for ever.
-        with transaction.atomic():
-            arrival.answer("I could not take this message. Please send it again.")
-            arrival.close(Status.FAILED, "Handling it kept failing. The server's log says why.")
+        arrival.answer("I could not take this message. Please send it again.")
+        arrival.close(Status.FAILED, "Handling it kept failing. The server's log says why.")
         return None
     if row.gateway.kind.has_people:
         sender = row.gateway.people.filter(external_id=row.sender).first()

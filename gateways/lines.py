@@ -1,16 +1,32 @@
 """The inbox and the outbox are queues of lines: in order within one, side by side across them."""
 
+import asyncio
 from collections.abc import Callable
 from datetime import timedelta
-from typing import Any
+from typing import Any, TypeVar
 
+from django.db import transaction
 from django.db.models import Exists, OuterRef
 from django.utils import timezone
 
 from gateways.models import Inbound, Outbound
 from monstrum.core import leases
+from monstrum.core.db import db
+
+T = TypeVar("T")
 
 KEEP = timedelta(days=30)
+
+_turn = asyncio.Semaphore(2)
+
+
+async def step(function: Callable[..., T], *args: Any, **kwargs: Any) -> T:
+    """One transaction of background work.
+
+    A backlog waits here and not in the database's queue, where acknowledgements would wait behind it.
+    """
+    async with _turn:
+        return await db(transaction.atomic(function), *args, **kwargs)
 
 
 def heads(model: Any) -> Any:

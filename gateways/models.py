@@ -1,3 +1,4 @@
+import builtins
 import secrets
 from typing import Any
 
@@ -48,7 +49,7 @@ class Gateway(models.Model):
         return self.name
 
     @property
-    def kind(self) -> "type[Channel]":  # type: ignore[valid-type]
+    def kind(self) -> builtins.type[Channel]:
         return channels[self.type]
 
     @property

@@ -19,7 +19,6 @@ from gateways.models import Gateway, Outbound, Posted
 from monstrum.audit import log as audit
 from monstrum.core import leases, work
 from monstrum.core.actor import Actor
-from monstrum.core.db import db
 from monstrum.core.text import storable
 from monstrum.inbox.services import notify
 
@@ -60,7 +59,7 @@ def due() -> Any:
 
 async def run(key: str) -> None:
     with suppress(leases.LeaseLost):
-        while row := await db(lambda: lines.claim(_ready(), key)):
+        while row := await lines.step(lambda: lines.claim(_ready(), key)):
             with leases.hold(row):
                 pause = await _try(row)
             if pause is None or pause > 2 * settings.SWEEP_SECONDS:  # Then the sweep finds it.
@@ -88,19 +87,18 @@ async def _try(row: Outbound) -> float | None:
                 str(row.task or ""),
                 row.buttons if index == len(parts) - 1 else (),
             )
-            await db(_sent, row, await channel.send(post), last=index == len(parts) - 1)
+            await lines.step(_sent, row, await channel.send(post), last=index == len(parts) - 1)
         if row.status == Status.PENDING:
             raise ChannelError("There is nothing to send.", permanent=True)
         return None
     except ChannelError as error:
-        return await db(_failed, row, error)
+        return await lines.step(_failed, row, error)
     except (LookupError, TypeError, ValueError, AttributeError):
         logger.exception("The %s of %s failed", row, row.gateway)
         unexpected = "It failed unexpectedly. The server's log says why."
-        return await db(_failed, row, ChannelError(unexpected, permanent=True))
+        return await lines.step(_failed, row, ChannelError(unexpected, permanent=True))
 
 
-@transaction.atomic
 def _sent(row: Outbound, external_id: str, *, last: bool) -> None:
     if last:
         _close(row, Status.DELIVERED, "", parts_sent=row.parts_sent + 1)
@@ -109,7 +107,6 @@ def _sent(row: Outbound, external_id: str, *, last: bool) -> None:
     Posted.objects.create(outbound=row, external_id=external_id)
 
 
-@transaction.atomic
 def _failed(row: Outbound, error: ChannelError) -> float | None:
     now, gateway = timezone.now(), row.gateway
     if not (error.permanent or now - row.queued_at > PATIENCE):

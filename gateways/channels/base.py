@@ -4,7 +4,7 @@ import asyncio
 import json
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext, suppress
 from typing import Any, ClassVar, Protocol
 
 import aiohttp
@@ -117,10 +117,9 @@ class Channel(ABC):
     async def download(self, file: File, max_bytes: int) -> bytes:
         return await self.get_file(file.ref, max_bytes)
 
-    @asynccontextmanager
-    async def working(self, place: Place) -> AsyncIterator[None]:
+    def working(self, place: Place) -> AbstractAsyncContextManager[None]:
         """Show that the bot is busy with a message."""
-        yield
+        return nullcontext()
 
     # What follows is for subclasses to call.
 
@@ -135,9 +134,8 @@ class Channel(ABC):
                 "retry_after": float(wait) if wait.isdecimal() else 0,
                 **facts,
             }
-            reason = f"{reply.url.host} answered {reply.status}" + (
-                f": {reason}" if reason else "."
-            )
+            status = "" if reply.status == 200 and reason else f" {reply.status}"
+            reason = f"{reply.url.host} answered{status}" + (f": {reason}" if reason else ".")
         return ChannelError(storable(scrub(str(reason), [self.secret]))[:500], **facts)
 
     async def fetch(self, method: str, url: str, **options: Any) -> outbound.Response:

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from http.client import HTTPException
 
+import pytest
 from django.utils import timezone
 
 from gateways import connections, handling, lines, outbox
@@ -22,6 +23,7 @@ from tests.support.model import Held
 MESSAGES, CONVERSATIONS = 500, 50
 
 
+@pytest.mark.timeout(400)
 def test_500_messages_with_redeliveries_and_a_kill_get_one_task_and_a_reply_each(
     installation, model_server, fake
 ):

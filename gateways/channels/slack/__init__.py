@@ -93,7 +93,7 @@ class SlackChannel(Channel):
     @classmethod
     def guide_context(cls, bot_name: str, config: Values, webhook_url: str) -> Values:
         manifest = app.manifest(bot_name, webhook_url if cls.takes_webhooks(config) else "")
-        query = {"new_app": 1, "manifest_json": json.dumps(manifest)}
+        query = {"new_app": "1", "manifest_json": json.dumps(manifest)}
         return {"manifest": manifest, "create_url": URL("https://api.slack.com/apps") % query}
 
     async def call(self, method: str, token: str = "bot_token", **options: Any) -> Values:

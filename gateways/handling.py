@@ -62,8 +62,8 @@ class Arrival:
         outbox.queue(self.gateway, f"inbox:{self.row.pk}", self.message.place, text)
 
     def close(self, status: Status, note: str = "", task: Task | None = None) -> None:
-        values = {"note": note, "task": task and task.pk, "message": {}, "lease_until": None}
-        leases.write(self.row, status=status, **values)
+        made = task.pk if task else None
+        leases.write(self.row, status=status, note=note, task=made, message={}, lease_until=None)
         transaction.on_commit(lambda: lines.pass_on(self.row, inbox.start))
 
 
@@ -122,24 +122,29 @@ def _admit(arrival: Arrival) -> senders.Speaker | None:
     """Who speaks, if the message is to become a task. Otherwise it is dealt with here."""
     gateway, message = arrival.gateway, arrival.message
     if closed := inbox.why_closed(gateway, message):
-        return arrival.close(Status.IGNORED, closed)
+        arrival.close(Status.IGNORED, closed)
+        return None
     sender = Sender(gateway=gateway, external_id=message.sender)
     if gateway.kind.has_people:
         sender = senders.note_sender(gateway, message, arrival.profile)
     if sender.status == Sender.Status.BLOCKED:
-        return arrival.close(Status.IGNORED, "The sender is blocked.")
+        arrival.close(Status.IGNORED, "The sender is blocked.")
+        return None
     speaker = senders.speaker_for(gateway, sender, arrival.chat)
     if speaker.stranger and not _within_limits(arrival, sender):
-        return arrival.close(Status.IGNORED, "Over the rate limit for strangers.")
+        arrival.close(Status.IGNORED, "Over the rate limit for strangers.")
+        return None
     if gateway.kind.has_people and not message.button:
         _note_chat(arrival, speaker)
     if speaker.stranger and gateway.senders != Gateway.Senders.ANYONE:
-        return _turn_away(arrival, speaker)
+        _turn_away(arrival, speaker)
+        return None
     if (said := commands.obey(gateway, speaker, message)) is None:
         return speaker
     if said:
         arrival.answer(said)
-    return arrival.close(Status.ACCEPTED, "A command.")
+    arrival.close(Status.ACCEPTED, "A command.")
+    return None
 
 
 def _within_limits(arrival: Arrival, sender: Sender) -> bool:

@@ -29,4 +29,4 @@ async def show(channel: Channel, first: Task) -> None:
 
 def _next(conversation: UUID) -> Task | None:
     following = claiming.next_in_line(conversation)
-    return following and Task.objects.filter(pk=following, source=threads.SOURCE).first()
+    return Task.objects.filter(pk=following, source=threads.SOURCE).first() if following else None

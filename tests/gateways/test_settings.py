@@ -117,6 +117,17 @@ def test_a_member_may_deliver_only_to_their_own_chat(platform, owner, teammate, 
         )
 
 
+def test_a_schedule_delivers_to_a_chat_that_the_same_manifest_names(platform, owner):
+    check = {"name": "Check", "cron": "0 9 * * *", "instruction": "Check the disks."}
+    make_bot(
+        schedules=[{**check, "deliver_to": "gateway:ops/main/C1"}],
+        gateways=[{"name": "main", "chats": [{"id": "C1"}]}],
+    )
+    (schedule,) = owner.api.get("/api/v1/schedules/").json()["results"]
+    owner.api.post(f"/api/v1/schedules/{schedule['id']}/run/")
+    assert "Done." in platform.replies(1)[0] and platform.sent[0].chat == "C1"
+
+
 def test_a_disabled_gateway_takes_nothing_and_a_clone_or_deletion_leaves_none(platform, owner):
     assert owner.api.patch(f"{API}main/", {"enabled": False}).json()["state"] == "disabled"
     missed = platform.say("hi")

@@ -79,15 +79,7 @@ def write(author: Author, memory: Memory, values: dict[str, Any], action: str = 
     memory.version, memory.updated_at = memory.version + 1, timezone.now()
     derive(memory).save()
     action = action or ("created" if created else "deleted" if memory.deleted else "updated")
-    Revision.objects.create(
-        memory=memory,
-        version=memory.version,
-        action=action,
-        state=state_of(memory),
-        actor=author.actor.name[:200],
-        conversation_id=author.conversation_id,
-        task_id=author.task_id,
-    )
+    _revision(author, memory, action).save()
     facts = {"id": memory.pk, "version": memory.version, "scope": memory.scope, "changes": changed}
     audit.record(
         author.actor,
@@ -98,3 +90,29 @@ def write(author: Author, memory: Memory, values: dict[str, Any], action: str = 
         task_id=author.task_id,
     )
     return memory
+
+
+def add_all(author: Author, memories: list[Memory]) -> None:
+    """Store many new entries of one bot, in a few statements and with one line in the log."""
+    if not memories:
+        return
+    for memory in memories:
+        memory.version = 1
+    Memory.objects.bulk_create(map(derive, memories), 500)
+    Revision.objects.bulk_create((_revision(author, each, "imported") for each in memories), 500)
+    facts, bot = {"ids": [memory.pk for memory in memories]}, memories[0].bot
+    audit.record(
+        author.actor, "memory.imported", f"{len(memories)} for {bot}", facts, bot_id=bot.pk
+    )
+
+
+def _revision(author: Author, memory: Memory, action: str) -> Revision:
+    return Revision(
+        memory=memory,
+        version=memory.version,
+        action=action,
+        state=state_of(memory),
+        actor=author.actor.name[:200],
+        conversation_id=author.conversation_id,
+        task_id=author.task_id,
+    )

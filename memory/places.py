@@ -14,6 +14,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from django.apps import apps
+
 from bots.history.models import Conversation, Task
 from bots.runtime import guardian
 from bots.tools import RunContext
@@ -92,7 +94,7 @@ def reach_of(context: RunContext) -> Reach:
 def home_of(context: RunContext) -> Place | None:
     """The narrowest place that all readers of the run's answer share."""
     for place in _automations(context):
-        return place
+        return None if place.scope == Scope.WORKFLOW and _called_from_a_chat(context) else place
     home = _chat_of(context)
     return home if home and len(home.key) <= MAX_KEY_CHARACTERS else None
 
@@ -100,6 +102,12 @@ def home_of(context: RunContext) -> Place | None:
 def _automations(context: RunContext) -> Iterable[Place]:
     scopes = (Scope.WORKFLOW, Scope.SCHEDULE)
     return [Place(s, str(context.origin[s]["id"])) for s in scopes if context.origin.get(s)]
+
+
+def _called_from_a_chat(context: RunContext) -> bool:
+    """Such a run's input comes from some conversation, which the workflow's other users are not in."""
+    runs = apps.get_model("workflows.Run").objects.filter(pk=context.origin["workflow"]["run"])
+    return runs.filter(trigger__in=["bot", "command"]).exists()
 
 
 def _chat_of(context: RunContext) -> Place | None:

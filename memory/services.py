@@ -154,16 +154,20 @@ def bring_in(*, actor: Actor, bot: Bot, items: Any) -> int:
         raise Invalid("Expected a list of memories.")
     if len(items) > MAX_IMPORT:
         raise Invalid(f"At most {MAX_IMPORT:,} memories can be imported at once.")
-    targets, added = Targets(actor, bot), 0
-    live = visible(actor, bot).filter(deleted=False).defer(None).select_for_update()
+    targets, new = Targets(actor, bot), dict[str, Memory]()
+    known = {m.digest: m for m in visible(actor, bot).filter(deleted=False).select_for_update()}
     for index, item in enumerate(items):
         with at(index):
-            values = _values(targets, memory := _blank(actor, bot), item)
-            place = Place(values["scope"], values["key"])
-            known = live.filter(digest=entries.digest(place, values["content"])).first()
-            _write(actor, known or memory, {"source": Memory.Source.USER, **values})
-            added += known is None
-    return added
+            memory = _blank(actor, bot)
+            values = {"source": Memory.Source.USER, **_values(targets, memory, item)}
+            digest = entries.digest(Place(values["scope"], values["key"]), values["content"])
+            if digest in known:
+                _write(actor, known[digest], values)
+            else:
+                _check(actor, memory, values)
+                new[digest] = Memory(workspace_id=actor.workspace_id, bot=bot, **values)
+    entries.add_all(Author(actor), [*new.values()])
+    return len(new)
 
 
 @transaction.atomic
@@ -202,6 +206,11 @@ def _values(targets: Targets, memory: Memory, data: Any) -> dict[str, Any]:
 
 
 def _write(actor: Actor, memory: Memory, values: dict[str, Any], action: str = "") -> Memory:
+    _check(actor, memory, values, action)
+    return entries.write(Author(actor), memory, values, action)
+
+
+def _check(actor: Actor, memory: Memory, values: dict[str, Any], action: str = "") -> None:
     before = entries.state_of(memory)
     after, changed = {**before, **values}, {k for k, v in values.items() if before[k] != v}
     if not can_edit(actor, memory) or (changed - _PERSONAL and not actor.can("bots.manage")):
@@ -213,4 +222,3 @@ def _write(actor: Actor, memory: Memory, values: dict[str, Any], action: str = "
     moved = changed & {"scope", "key", "audience"} and not memory._state.adding
     if moved and after["unverified"] and action != "restored":
         raise Refused("This note came from outside text. Review it before you move it.")
-    return entries.write(Author(actor), memory, values, action)

@@ -2,7 +2,6 @@
 
 import gzip
 import io
-import logging
 import zlib
 from contextlib import suppress
 from datetime import timedelta
@@ -29,8 +28,6 @@ MAX_SITEMAPS = 50
 MAX_SITEMAP_BYTES = 20 * 2**20
 MAX_ADDRESS_CHARACTERS = 600
 _AFTER_FAILURE = timedelta(hours=1)
-
-logger = logging.getLogger(__name__)
 
 
 def _is_due(config: dict[str, Any], site: Site | None) -> bool:

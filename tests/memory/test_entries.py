@@ -151,6 +151,13 @@ def test_an_export_imports_elsewhere_once_and_stays_as_private(
     assert b"not a JSON file" in broken.content
 
 
+def test_the_embed_tab_lists_what_visitors_can_get(owner, bot, add):
+    add(bot, "Open from nine.", audience="everyone")
+    add(bot, "The safe is behind the painting.")
+    page = owner.client.get("/bots/ops/embed/").content
+    assert b"Open from nine." in page and b"painting" not in page
+
+
 def test_the_tabs_queries_do_not_grow_with_its_rows(owner, bot, add):
     def queries():
         add(bot, f"Entry {Memory.objects.count()}", scope="person", target="owner")

@@ -1,6 +1,7 @@
 import json
 
 import pytest
+from django.utils import timezone
 
 from bots.history.access import visible_tasks
 from bots.history.models import Conversation
@@ -9,6 +10,7 @@ from memory import services
 from memory.models import Memory
 from tests.support.cast import make_bot, person, settled
 from tests.support.model import Held, Status
+from workflows.models import Run
 
 
 def known():
@@ -172,3 +174,14 @@ def test_a_schedule_teaches_only_itself(owner, model, learner, extracted):
     settled(owner.submit(learner, source="schedule", origin={"schedule": {"id": 7, "name": "x"}}))
     assert "schedule" not in extracted()[0].origin
     assert Memory.objects.values_list("scope", "key").get() == ("schedule", "7")
+
+
+def test_a_workflow_learns_unless_a_conversation_called_it(owner, model, learner, extracted):
+    ended = {"workspace": owner.workspace, "version": 1, "sender": {}, "status": "completed"}
+    for trigger in ("bot", "command", "webhook"):
+        run = Run.objects.create(trigger=trigger, finished_at=timezone.now(), **ended)
+        model.script("Done.", adding("Tickets come in threes."))
+        owner.ask(learner, source="workflow", origin={"workflow": {"id": 7, "run": str(run.pk)}})
+        assert len(extracted()) == (trigger == "webhook")
+        model.queue.clear()
+    assert Memory.objects.values_list("scope", "key").get() == ("workflow", "7")

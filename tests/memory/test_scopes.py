@@ -81,8 +81,10 @@ def test_each_entry_reaches_exactly_the_runs_of_its_scope(
     assert seen(me, origin=gateway(1, "hall", False), **in_channel) == usual | {"channel"}
     assert seen(me, origin=gateway(2, "room", False), **in_group) == usual
     for scope in ("schedule", "workflow"):
-        assert seen(me, source=scope, origin={scope: {"id": 7}}) == usual | {scope}
-        assert seen(me, source=scope, origin={scope: {"id": 8}}) == usual
+        assert seen(me, source=scope, origin={scope: {"id": 7, "run": str(room.pk)}}) == usual | {
+            scope
+        }
+        assert seen(me, source=scope, origin={scope: {"id": 8, "run": str(room.pk)}}) == usual
     assert seen(me, source="something-new") == usual
     assert seen(me, bare=True) == set()
     assert seen(me, target=other) == {"other"}

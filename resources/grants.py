@@ -120,7 +120,7 @@ def holdings_of(bindings: Iterable[Binding]) -> Holdings:
     return held
 
 
-def effective(bot_id: int | Param, workspace_id: int | Param) -> QuerySet[Binding]:
+def effective(bot_id: Any, workspace_id: Any) -> QuerySet[Binding]:
     """A bot's own bindings, and those of its roles and their ancestors."""
     roles = BotRole.lineage.through.objects.filter(from_botrole__bots=bot_id).values("to_botrole")
     return Binding.objects.filter(

@@ -181,7 +181,7 @@ def _due() -> Iterable[int]:
 
 def _claim(key: str) -> Resource | None:
     retry = timezone.now() + timedelta(seconds=10 * CONTACT_SECONDS)
-    taken = Health.objects.filter(pk=key, due_at__lte=timezone.now()).update(due_at=retry)
+    taken = Health.objects.filter(pk=int(key), due_at__lte=timezone.now()).update(due_at=retry)
     return Resource.objects.filter(pk=key).first() if taken else None
 
 

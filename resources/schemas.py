@@ -82,7 +82,7 @@ class ResourceSchema(ModelSchema):
 
 class RoleSchema(ModelSchema):
     name = Name(style={"placeholder": "observer", "width": 6})
-    parent = Named(
+    parent = Named(  # type: ignore[assignment]
         roles_in_workspace,
         required=False,
         allow_null=True,

@@ -61,9 +61,13 @@ def verdicts(
     except Invalid:
         return ["deny"] * len(calls)
     held = grants.holdings_of([draft])
-    context = replace(calls[0].context(actor.workspace_id), tainted=tainted)
-    offers = held.offered(context)
-    return [guardian.decide(context, offers, call.tool, call.arguments).verdict for call in calls]
+    said = []
+    for call in calls:
+        context = replace(call.context(actor.workspace_id), tainted=tainted)
+        said.append(
+            guardian.decide(context, held.offered(context), call.tool, call.arguments).verdict
+        )
+    return said
 
 
 def cleaned(actor: Actor, data: dict[str, Any]) -> dict[str, Any]:

@@ -1,20 +1,22 @@
 """Replay: which past calls a change to permissions would have decided differently."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
+from typing import Any
 from uuid import UUID
 
 from django.db import transaction
+from django.utils import timezone
 
 from bots.access import visible_bots
 from bots.history.access import visible_tasks
-from bots.runtime import guardian
-from bots.tools import Arguments, Offer
+from bots.history.models import Task
+from bots.tools import Arguments
 from monstrum.core.actor import Actor
 from resources import bindings
 from resources.aids import log
-from resources.grants import BoundTool
+from resources.types.bot.chain import links_of
 
 MAX_SHOWN = 100
 
@@ -46,23 +48,23 @@ class Replayed:
 def replay(*, actor: Actor, holder: bindings.Holder, change: Callable[[], object]) -> Replayed:
     """Make the change, look at the grants, and undo it. `change` must load its own rows."""
     actor.require("resources.bind")
-    bots = visible_bots(actor).filter(pk__in=bindings.bots_of(holder))
-    calls, complete = log.read(actor, bots, log.DAYS)
-    samples = {(call.bot.pk, call.audience): call.context(actor.workspace_id) for call in calls}
-    before = {key: guardian.resolve(context) for key, context in samples.items()}
+    affected = set(bindings.bots_of(holder).values_list("pk", flat=True))
+    chains, callees = _chains(actor, affected)
+    bots = visible_bots(actor).filter(pk__in=affected | callees)
+    calls, complete = log.read(actor, bots, log.DAYS, chains=chains)
+    calls = [call for call in calls if call.links or call.bot.pk in affected]
     with transaction.atomic():
         change()
-        after = {key: guardian.resolve(context) for key, context in samples.items()}
+        after = log.Judge(actor, calls)
+        # A delegate scope is read at each decision. The rest can wait until no lock is held.
+        early = {id(call): after.decide(call) for call in calls if call.links}
         transaction.set_rollback(True)
 
-    changed = []
+    before, changed = log.Judge(actor, calls), []
     for call in calls:
-        sides = [side[call.bot.pk, call.audience] for side in (before, after)]
-        if any(_is_bound(offers, call.tool) for offers in sides):
-            context = call.context(actor.workspace_id)
-            old, new = (guardian.decide(context, each, call.tool, call.arguments) for each in sides)
-            if old.verdict != new.verdict:
-                changed.append((call, old, new))
+        old, new = before.decide(call), early.get(id(call)) or after.decide(call)
+        if old.verdict != new.verdict:
+            changed.append((call, old, new))
     changed.sort(key=lambda each: -len(each[0].tasks))
 
     shown = changed[:MAX_SHOWN]
@@ -83,5 +85,17 @@ def replay(*, actor: Actor, holder: bindings.Holder, change: Callable[[], object
     )
 
 
-def _is_bound(offers: Mapping[str, Offer], name: str) -> bool:
-    return name in offers and isinstance(offers[name].tool, BoundTool)
+def _chains(actor: Actor, affected: set[int]) -> tuple[dict[UUID | None, Any], set[int]]:
+    """The links of the recent tasks that these bots delegated or were delegated, and who ran them."""
+    tasks = Task.objects.filter(
+        workspace=actor.workspace_id,
+        origin__has_key="delegation",
+        created_at__gte=timezone.now() - timedelta(days=log.DAYS + 1),
+    )
+    chains: dict[UUID | None, Any] = {}
+    callees = set()
+    for pk, bot_id, origin in tasks.values_list("pk", "bot", "origin").iterator():
+        if affected & {bot_id, *(link["bot"] for link in links_of(origin))}:
+            chains[pk] = links_of(origin)
+            callees.add(bot_id)
+    return chains, callees

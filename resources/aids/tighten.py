@@ -8,7 +8,6 @@ from django.db import transaction
 from rest_framework import serializers
 
 from bots.models import Bot
-from bots.runtime import guardian
 from monstrum.core.actor import Actor
 from monstrum.core.errors import Refused
 from monstrum.core.schema import Lines, Schema
@@ -45,9 +44,10 @@ def propose(*, actor: Actor, bot: Bot, days: int = log.DAYS) -> Tightening:
     proposals = []
     for binding in bindings.held_by(actor, bot):
         if binding.pk not in used:
-            proposals.append(
-                Proposed(f"Unbind {binding.resource}, which was not used", binding, None)
-            )
+            title = f"Unbind {binding.resource}, which was not used"
+            proposals.append(Proposed(title, binding, None))
+            continue
+        if not used[binding.pk]:
             continue
         after, note = _narrowed(actor, held[binding.pk], used[binding.pk])
         if after != bindings.describe(binding):
@@ -70,15 +70,18 @@ def apply(*, actor: Actor, bot: Bot, days: int, chosen: Collection[str]) -> int:
 
 
 def _by_binding(actor: Actor, calls: list[log.Past]) -> dict[int, list[log.Past]]:
-    """Each call goes to the binding that would carry it today."""
-    samples = {call.audience: call for call in calls}
-    offers = {key: guardian.resolve(c.context(actor.workspace_id)) for key, c in samples.items()}
+    """Each call goes to the binding that would carry it today.
+
+    A call that is denied today, as by a daily limit, still keeps its tool's bindings from
+    counting as unused.
+    """
+    judge = log.Judge(actor, calls)
     used: dict[int, list[log.Past]] = {}
     for call in calls:
-        context, mine = call.context(actor.workspace_id), offers[call.audience]
-        grant = guardian.decide(context, mine, call.tool, call.arguments).grant
-        if isinstance(grant, BindingGrant):
-            used.setdefault(grant.binding.pk, []).append(call)
+        carrier, offer = judge.decide(call).grant, judge.offers[call.circumstances].get(call.tool)
+        for grant in [carrier] if carrier else offer.grants if offer else ():
+            if isinstance(grant, BindingGrant):
+                used.setdefault(grant.binding.pk, []).extend([call] if carrier else [])
     return used
 
 

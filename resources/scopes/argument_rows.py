@@ -11,7 +11,7 @@ from typing import Any
 
 from rest_framework import serializers
 
-from monstrum.core.errors import Invalid
+from monstrum.core.errors import Invalid, at
 from monstrum.core.schema import Schema
 from resources.editing import Editor
 
@@ -22,7 +22,7 @@ TESTS = {
     "pattern": "matches the regular expression",
     "minimum": "is at least",
     "maximum": "is at most",
-    "maxLength": "has at most this many characters",
+    "maxLength": "has a length of at most",
     "absent": "must be left out",
     "schema": "fits the JSON Schema",
 }
@@ -60,12 +60,13 @@ def editor(schemas: dict[str, dict[str, Any]], pins: dict[str, dict[str, Any]]) 
         for index, row in enumerate(rows):
             if not (row["argument"] or row["value"]):
                 continue
-            if row["argument"] not in known or row["test"] not in TESTS:
-                raise Invalid({index: {"test": "Choose an argument and a rule."}})
-            try:
-                made = fragment(row["test"], row["value"], known[row["argument"]][2])
-            except ValueError as error:
-                raise Invalid({index: {"value": str(error)}}) from None
+            with at(index):
+                if row["argument"] not in known or row["test"] not in TESTS:
+                    raise Invalid({"test": "Choose an argument and a rule."})
+                try:
+                    made = fragment(row["test"], row["value"], known[row["argument"]][2])
+                except ValueError as error:
+                    raise Invalid({"value": str(error)}) from None
             parts.setdefault(row["argument"], []).append(made)
         read: dict[str, dict[str, Any]] = {}
         for key, fragments in parts.items():

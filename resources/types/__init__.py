@@ -73,6 +73,7 @@ class ResourceType(ABC):
     discovers = False
     panel = ""  # A template for the resource's page.
     prefetch: Sequence[str] = ()  # What `status` reads, for lists to fetch with the resources.
+    warning_queries = False  # True keeps `warning` out of lists: it is then shown only on saving.
     addable = True  # False when its resources are made by something else than the console's form.
     timeout_seconds = 60  # A new resource's.
     own_timeout = False  # True when `execute` enforces the resource's timeout itself.

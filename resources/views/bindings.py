@@ -41,11 +41,12 @@ def tab(request: ConsoleRequest, slug: str) -> HttpResponse:
 
 def listing(request: ConsoleRequest, holder: Holder) -> dict[str, Any]:
     """What `resources/_bindings.html` shows."""
-    rows = [
-        {"binding": each, "grant": BindingGrant(each) if each.resource.type in types else None}
-        for each in bindings.held_by(request.actor, holder)
-    ]
-    bound = [row["binding"].resource_id for row in rows]  # type: ignore[attr-defined]
+    held, rows = [*bindings.held_by(request.actor, holder)], []
+    for each in held:
+        kind = types.get(each.resource.type)
+        warning = kind and not kind.warning_queries and kind.warning(request.actor, each)
+        rows.append({"binding": each, "grant": kind and BindingGrant(each), "warning": warning})
+    bound = [each.resource_id for each in held]
     servers = services.visible_resources(request.actor).filter(type="mcp").exclude(pk__in=bound)
     return {"rows": rows, "holder": holder, "home": _home(holder), "unbound_mcp": servers.exists()}
 

@@ -91,7 +91,7 @@ def _edit(
     if kind.credential and resource:
         for each in resource.credentials.all():
             secrets[key := f"secret{each.pk}"] = each.name
-            label = f"Enter the credential {each.name} again"
+            label = f"Enter the credential again: {each.name}"
             schema.fields[key] = kind.credential(label=label, style=FOLDED)
     elif kind.credential:
         secrets["secret"], schema.fields["secret"] = "default", kind.credential(label="Credential")

@@ -224,3 +224,16 @@ def test_paused_callee_gives_a_clear_result(owner, model, web1):
     model.script(delegate())
     owner.ask(lead)
     assert "DBA is paused" in model.results()[0]
+
+
+def test_replay_covers_delegated_calls_and_tighten_keeps_a_restricted_callee(owner, model, web1):
+    lead = team(only("echo *", "pwd"))
+    dba = make_bot("DBA", allowed_permissions=["resources.manage"])
+    model.script(delegate(), [run("echo hi"), run("pwd")], "Done.", "Done.", run("pwd"))
+    owner.ask(lead)
+    owner.ask(dba)
+    change = {"bindings": [{"resource": "dba", "scope": {"delegate": only("echo *")}}]}
+    found = owner.api.post("/api/v1/bots/lead/replay/", change).json()
+    assert (found["calls"], found["changed"]) == (3, 1)
+    assert found["differences"][0]["arguments"] == {"command": "pwd"}
+    assert owner.api.get("/api/v1/bots/lead/tighten/").json()["proposals"] == []

@@ -155,7 +155,7 @@ def test_resources_are_added_connected_and_delegated_to(owner, browse, model, we
     page.get_by_label("Address").fill("localhost")
     page.get_by_label("Called").fill("web2")
     press(page, "Save")
-    expect(page.get_by_text("enter the credential again: key")).to_be_visible()
+    expect(page.get_by_text("has changed, so enter the credential again")).to_be_visible()
     page.get_by_label("Private key").fill(web1.private_key)
     press(page, "Save")
     expect(page.get_by_role("button", name="Pin this key")).to_be_visible()

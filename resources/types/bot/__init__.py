@@ -48,6 +48,7 @@ class BotType(ResourceType):
     timeout_seconds = 900
     own_timeout = True
     repeatable = True
+    warning_queries = True
 
     def ready(self) -> None:
         guards.add("delegation", chain.DelegationGuard())

@@ -26,7 +26,7 @@ class _Address(serializers.CharField):
 
 
 class _Key(serializers.CharField):
-    def __init__(self, placeholder: str = "Confirm it after saving", **kwargs: Any) -> None:
+    def __init__(self, placeholder: str = "Optional", **kwargs: Any) -> None:
         super().__init__(default="", allow_blank=True, style={"placeholder": placeholder}, **kwargs)
 
     def to_internal_value(self, data: Any) -> str:

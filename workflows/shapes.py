@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from copy import deepcopy
 from typing import Any
 
 from rest_framework import serializers
@@ -81,7 +82,7 @@ def input_schema(shape: Shape) -> type[Schema]:
         for each in shape
     }
     declared = fields or {"text": Text(help_text="Nodes read this as input.text.")}
-    return type("InputSchema", (Schema,), {"get_fields": lambda self: declared})
+    return type("InputSchema", (Schema,), {"get_fields": lambda self: deepcopy(declared)})
 
 
 def clean_input(shape: Shape, given: dict[str, Any]) -> dict[str, Any]:

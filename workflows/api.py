@@ -17,7 +17,7 @@ from monstrum.core.viewsets import ActorViewSet, ReadViewSet, ServiceViewSet
 from workflows import access, runs, services
 from workflows.models import Run, Step, Workflow
 from workflows.nodes.tasks import granted_tools
-from workflows.schemas import BindingSchema, DecisionSchema, WorkflowSchema
+from workflows.schemas import DecisionSchema, WorkflowBindingSchema, WorkflowSchema
 
 # What a node shows when its items differ: the first of these that any item has.
 _URGENCY = ["failed", "running", "waiting", "cancelled", "completed", "skipped"]
@@ -194,7 +194,7 @@ class RunViewSet(ReadViewSet):
 class BotWorkflowsViewSet(ActorViewSet):
     """Change them with `workflows` in a PATCH of the bot."""
 
-    serializer_class = BindingSchema
+    serializer_class = WorkflowBindingSchema
 
     def visible(self) -> Any:
         bindings = services.bindings_of(self.actor, get_bot(self.actor, self.kwargs["slug"]))

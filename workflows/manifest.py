@@ -8,7 +8,7 @@ from monstrum.core.errors import at
 from monstrum.core.manifest import Applying, Section, entries, reference
 from workflows import access, services
 from workflows.models import Workflow
-from workflows.schemas import BindingSchema, WorkflowSchema
+from workflows.schemas import WorkflowBindingSchema, WorkflowSchema
 
 
 def _apply(actor: Actor, items: Any, applying: Applying) -> None:
@@ -49,7 +49,9 @@ def _apply_bindings(actor: Actor, bot: Bot, items: Any, applying: Applying) -> N
 def _export_bindings(actor: Actor, bot: Bot) -> Any:
     if not actor.can("workflows.manage"):
         return None
-    return [dict(BindingSchema(each).data) for each in services.bindings_of(actor, bot)] or None
+    return [
+        dict(WorkflowBindingSchema(each).data) for each in services.bindings_of(actor, bot)
+    ] or None
 
 
 section = Section(_apply, _export, "workflows.manage")

@@ -45,7 +45,7 @@ class WorkflowSchema(ModelSchema):
         return value
 
 
-class BindingSchema(ModelSchema):
+class WorkflowBindingSchema(ModelSchema):
     workflow = Named(in_workspace)
     mode = Choice([*Binding.Mode.choices, (UNBOUND, "Unbound")])
     command = serializers.RegexField(

@@ -20,7 +20,7 @@ from monstrum.core.secrets import seal
 from workflows import runs, validation
 from workflows.access import in_workspace
 from workflows.models import Binding, Workflow
-from workflows.schemas import UNBOUND, BindingSchema, WorkflowSchema
+from workflows.schemas import UNBOUND, WorkflowBindingSchema, WorkflowSchema
 
 ACTIVE = Workflow.Status.ACTIVE
 
@@ -113,7 +113,7 @@ def replace_bindings(*, actor: Actor, bot: Bot, items: Any) -> None:
     commands = set()
     for index, item in entries(items, "workflow"):
         with at(index):
-            values = validate(BindingSchema, item, actor=actor)
+            values = validate(WorkflowBindingSchema, item, actor=actor)
             if values["command"] and values["command"] in commands:
                 raise Invalid({"command": f"/{values['command']} starts another workflow."})
         commands.add(values["command"])

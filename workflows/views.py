@@ -26,7 +26,7 @@ from workflows.expressions import FILTERS
 from workflows.models import Binding, Run, Workflow
 from workflows.nodes import TYPES
 from workflows.nodes.base import RetriedSchema
-from workflows.schemas import UNBOUND, BindingSchema, WorkflowSchema
+from workflows.schemas import UNBOUND, WorkflowBindingSchema, WorkflowSchema
 
 _BINDING = ("workflow", "mode", "command", "audience")
 
@@ -210,7 +210,7 @@ def bot_tab(request: ConsoleRequest, slug: str) -> HttpResponse:
         if workflow.status == Workflow.Status.ACTIVE or workflow.pk in bound
     ]
     rows: list[dict[str, Any]] = [
-        dict(BindingSchema(bound.get(each.pk) or Binding(workflow=each, mode=UNBOUND)).data)
+        dict(WorkflowBindingSchema(bound.get(each.pk) or Binding(workflow=each, mode=UNBOUND)).data)
         for each in listed
     ]
     faults: list[tuple[str, str]] = []

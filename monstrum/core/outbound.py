@@ -17,6 +17,9 @@ from monstrum.core import loop
 
 MAX_BYTES = 5 * 2**20
 MAX_REDIRECTS = 5
+# Under the five seconds after which uvicorn, Node and llama.cpp close an idle connection: a POST
+# that meets one just as it closes fails, and cannot safely be sent again.
+KEEP_ALIVE_SECONDS = 3
 _METADATA = {ipaddress.ip_address(a) for a in ("fd00:ec2::254", "100.100.100.200", "168.63.129.16")}
 _NAT64 = ipaddress.ip_network("64:ff9b::/96")
 _SAFE_ACROSS_ORIGINS = {"accept", "accept-language", "user-agent"}
@@ -87,7 +90,10 @@ def session(reach: Reach) -> aiohttp.ClientSession:
     if reach not in _sessions:
         _sessions[reach] = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(
-                limit=0, resolver=_CheckedResolver(reach), socket_factory=checked_socket
+                limit=0,
+                keepalive_timeout=KEEP_ALIVE_SECONDS,
+                resolver=_CheckedResolver(reach),
+                socket_factory=checked_socket,
             ),
             cookie_jar=aiohttp.DummyCookieJar(),
             timeout=aiohttp.ClientTimeout(total=None, connect=15),

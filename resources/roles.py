@@ -52,7 +52,7 @@ def save_role(*, actor: Actor, role: BotRole | None, data: dict[str, Any]) -> Bo
 @transaction.atomic
 def delete_role(*, actor: Actor, role: BotRole) -> None:
     actor.require("resources.bind")
-    if users := [each.name for each in (*role.bots.all(), *role.children.all())]:
+    if users := [str(each) for each in (*role.bots.all(), *role.children.all())]:
         raise Refused(f"{role} is used by {', '.join(users)}. Remove it there first.")
     audit.delete(actor, "bot_role", role)
 

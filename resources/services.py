@@ -41,8 +41,8 @@ class Draft:
     resource: Resource | None
     values: dict[str, Any]
     secrets: dict[str, Secret]  # By credential name.
-    moved: bool = False  # Its credentials now go somewhere else.
     found: list[Operation] | None = None
+    moved: bool = False  # Its credentials now go somewhere else.
 
 
 def prepare(
@@ -77,7 +77,7 @@ def prepare(
         message = f"Where it is sent has changed, so enter the credential again: {', '.join(sorted(stale))}."
         raise Invalid({"credentials": message})
 
-    draft = Draft(resource, values, secrets, moved)
+    draft = Draft(resource, values, secrets, moved=moved)
     if kind.discovers and (rediscover or secrets or not resource or config != resource.config):
         probe = Resource(
             pk=resource.pk if resource else None,

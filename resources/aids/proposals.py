@@ -61,7 +61,7 @@ def verdicts(
     except Invalid:
         return ["deny"] * len(calls)
     held = grants.holdings_of([draft])
-    said = []
+    said: list[str] = []
     for call in calls:
         context = replace(call.context(actor.workspace_id), tainted=tainted)
         said.append(

@@ -69,7 +69,7 @@ def edit(request: ConsoleRequest, pk: int | None = None, **place: str) -> HttpRe
     initial = bindings.describe(binding) if binding else {}
     limits = group_editor(actor, schema.fields["scope"], initial.get("scope"))
     hidden = {"resource"} if resource.credentials.count() > 1 else {"resource", "credential"}
-    shown = [name for name in schema.fields if name not in hidden]
+    shown = [name for name in schema.get_fields() if name not in hidden]
     form = Form(request, schema, {**initial, "scope": limits.initial}, only=shown)
     gate = ReplayGate(request, holder)
 

@@ -1,7 +1,7 @@
 """Runs a delegation. The answer always reaches the caller by one path: `on_finished`."""
 
 import asyncio
-from typing import NoReturn
+from typing import Any, NoReturn
 from uuid import UUID
 
 from django.db import transaction
@@ -44,6 +44,7 @@ async def delegate(call: BoundCall, resource: Resource) -> NoReturn:
 @transaction.atomic
 def _child_for(call: BoundCall, resource: Resource) -> Task:
     context = call.context
+    assert context.task_id
     # The lock keeps a cancellation from missing the child, and a second process from making two.
     parent = Task.objects.select_for_update().get(pk=context.task_id)
     if parent.finished_at:
@@ -83,7 +84,7 @@ def _child_for(call: BoundCall, resource: Resource) -> Task:
         raise ToolError(f"{callee} is not open to whoever started this request.") from None
 
 
-def _earlier(parent: Task, link: dict[str, object]) -> Conversation | None:
+def _earlier(parent: Task, link: dict[str, Any]) -> Conversation | None:
     """The last exchange that this conversation had through this binding, for this same sender."""
     exchanges = Task.objects.filter(
         source="bot",

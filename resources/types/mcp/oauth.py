@@ -51,7 +51,7 @@ def begin(*, actor: Actor, credential: Credential, site: str) -> str:
     client, address = health.contact(
         registration.arrange(resource.config, secret, known, site, client_metadata(site)), secret
     )
-    pending = {
+    pending: dict[str, Any] = {
         "state": f"{credential.pk}.{secrets.token_urlsafe(32)}",
         "verifier": secrets.token_urlsafe(64),
         "user": actor.user_id,

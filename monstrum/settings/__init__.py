@@ -74,6 +74,7 @@ PROJECT_APPS = [
     "resources.agents",
     "resources.wallets",
     "resources.repositories",
+    "resources.clis",
     "gateways",
     "memory",
     "workflows",

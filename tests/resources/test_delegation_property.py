@@ -39,11 +39,11 @@ def scopes(level):
     def onward(n):
         inner = st.one_of(st.just({}), st.fixed_dictionaries({"delegate": rules(0) | st.just([])}))
         passing = st.fixed_dictionaries({"resource": st.just(f"b{n}"), "scope": inner})
-        return st.one_of(*[passing.map(lambda entry: [entry])] * 5, st.just([]))
+        return st.tuples(passing, st.integers(0, 7)).map(lambda drawn: [drawn[0]] * (drawn[1] < 7))
 
     parts = st.tuples(rules(0), *map(onward, range(level + 1, DEPTH + 1)))
     listed = parts.map(lambda lists: [entry for each in lists for entry in each])
-    return st.one_of(listed, listed, st.just("all"))
+    return listed | st.just("all")
 
 
 def admitted(entries):
@@ -86,12 +86,17 @@ def test_a_chain_can_do_exactly_what_every_link_allows(model, sshd):
     bots = [Bot.objects.get(name=name) for name in names]
     actor, sizes = Actor.system(Resource.objects.first().workspace_id), set()
     chains = st.integers(1, DEPTH).flatmap(lambda n: st.tuples(*map(scopes, range(1, n + 1))))
-    everything = [{"resource": "east", "scope": {"commands": [*COMMANDS], "hosts": []}}]
+    everything = [
+        {"resource": r, "scope": {"commands": [*COMMANDS], "hosts": []}} for r in RESOURCES
+    ]
+    one_host = [{"resource": "east", "scope": {"commands": [], "hosts": ["h1"]}}]
+    onward = {"resource": "b2", "scope": {"delegate": one_host}}
 
     @settings(
-        max_examples=30, derandomize=True, deadline=None, suppress_health_check=[*HealthCheck]
+        max_examples=50, derandomize=True, deadline=None, suppress_health_check=[*HealthCheck]
     )
-    @given(chains, rules(1))
+    @given(chains, st.just(everything) | rules(1))
+    @example(([*everything, onward], "all"), everything)
     @example(("all", None, "all"), everything)
     def check(chain, own):
         with transaction.atomic():

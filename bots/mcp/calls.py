@@ -51,7 +51,7 @@ class Caller:
             instruction=instruction,
             source="mcp",
             call=call,
-            tainted=bool(call),  # Nobody knows what the client's model has read.
+            tainted=True,  # Nobody knows what the client's model has read.
             launch="caller",
         )
 

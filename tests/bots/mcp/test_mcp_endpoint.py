@@ -97,6 +97,14 @@ def test_ask_is_an_ordinary_task(talk, model, tracker):
     assert "takes no tasks" in text(talk(use("ask", instruction="hi")))
 
 
+def test_ask_is_no_way_round_the_approval_of_a_direct_call(talk, model, tracker):
+    bound("create_issue")
+    model.script(call("create_issue", project="OPS"))
+    held = talk(use("ask", instruction="Open an issue."))
+    assert held.is_error and text(held).startswith("Approval is pending")
+    assert tracker.calls == []
+
+
 def test_call_that_waits_for_another_bot_gives_its_answer(talk, model):
     resource = {"name": "dba", "type": "bot", "config": {"bot": "dba"}}
     apply({"resources": [resource], "bots": [{"name": "DBA"}]})

@@ -52,6 +52,17 @@ def test_amounts_are_exact_and_the_key_stays_in_the_executor(use, chain):
     assert chain.key not in f"{chain.requests} {export()} {[*Entry.objects.values_list('payload')]}"
 
 
+def test_transfers_are_listed_newest_first(owner, outsider, use, chain):
+    bot, url = bound(chain), "/api/v1/resources/wallet/transfers/"
+    for amount in ("0.1", "1.000000000000000001"):
+        said = use(bot, "transfer.send", to=chain.payee, amount=amount)
+    last, first = owner.api.get(url).json()["results"]
+    assert (first["amount"], last["amount"]) == ("0.1", "1.000000000000000001")
+    assert (last["sender"], last["recipient"]) == (chain.address, chain.payee)
+    assert last["state"] == "confirmed" and last["hash"] in said
+    assert outsider.api.get(url).status_code == 404
+
+
 def test_tokens_are_read_and_sent(use, chain, token_code):
     token = chain.deploy(token_code)
     chain.configure(tokens=[{"symbol": "USD", "address": token, "decimals": 6}])

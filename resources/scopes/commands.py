@@ -20,6 +20,7 @@ from resources.scopes.base import Proposal, Scope, Used
 MAX_OPTIONAL_WORDS = 6
 _MAX_RULES_SHOWN = 40
 _PARENT = re.compile(r"(?<!\.)\.\.(?:/|\Z)")
+_INNER_WORD = re.compile(r"""[^\s;&|()`'"]+""")
 
 # A word of a rule, as the literal pieces between its wildcards. ("", "") is a bare `*`.
 Pattern = tuple[str, ...]
@@ -215,7 +216,10 @@ class Commands(Scope):
         )
 
     def _why_ask(self, rules: _Rules, commands: list[shell.Command]) -> str:
+        lines = [command.argv for command in commands]
+        # One argument may hold a whole command, as in `sh -c '...'` or `ssh db '...'`.
+        lines += [_INNER_WORD.findall(" ".join(argv)) for argv in lines]
         for text, words in rules.ask:
-            if any(_resembles(words, command.argv) for command in commands):
+            if any(_resembles(words, argv) for argv in lines):
                 return f"Commands like `{text}` need approval."
         return ""

@@ -23,10 +23,11 @@ _INTERPRETER = re.compile(
     r"|tclsh|expect|Rscript|java|[gmn]?awk|sed|source|\.)[\d.]*"
 )
 _PLAIN_FLAGS = _names("-n -E -u")
+_SCRIPT_VERBS = _names("create eval exec repl run serve task test x")  # Of deno and bun.
 # These can make a command of any argument.
 _OPEN_ENDED = _names(
     """alias at batch declare ed emacs eval ex export gdb less local ltrace make man more mysql nc
-    ncat npx nsenter nvim parallel pkexec psql read rsh runuser screen script set sg socat sqlite3
+    ncat npx bunx nsenter nvim parallel pkexec psql read rsh runuser screen script set sg socat sqlite3
     ssh strace su systemd-run tmux trap typeset unshare uvx vi view vim watch"""
 )
 
@@ -83,7 +84,9 @@ def innermost(words: Sequence[str | None]) -> str:
     name, rest = program.rpartition("/")[2], words[1:]
     if name == "xargs":
         rest = [*rest, None]  # It adds whatever it reads.
-    if _INTERPRETER.fullmatch(name):
+    if name in ("deno", "bun") and rest and rest[0] in _SCRIPT_VERBS:
+        _check_script(f"{name} {rest[0]}", rest[1:])
+    elif _INTERPRETER.fullmatch(name):
         _check_script(name, rest)
     elif name in _OPEN_ENDED and (None in rest or not rest):
         raise OpensShell(f"{name} can run whatever it is given")
@@ -91,6 +94,8 @@ def innermost(words: Sequence[str | None]) -> str:
         return _unwrap(name, _WRAPPERS[name], rest)
     elif name in _SUBCOMMANDS and None in rest:
         return _check_subcommand(name, rest) or program
+    elif name in ("tar", "gtar") and rest and rest[0] is None:
+        raise OpensShell(f"{name} reads its first word as options, and one of them runs a program")
     elif name == "find" and _FIND_ACTIONS.intersection(rest):
         for index, word in enumerate(rest):
             if word in _FIND_ACTIONS:
@@ -138,6 +143,9 @@ def _check_subcommand(name: str, words: Sequence[str | None]) -> str | None:
     at = 0
     while (word := words[at]) is not None:
         if word in _SUBCOMMANDS[name]:
+            if word == "exec" and name in ("kubectl", "oc") and "--" not in words:
+                # Otherwise a wildcard could supply the `--`, and what follows it is what runs.
+                raise OpensShell(f"the program that {name} exec runs must follow a --")
             if word == "exec" and name.startswith(("docker", "podman", "nerdctl", "kubectl", "oc")):
                 return _unwrap(f"{name} exec", _CONTAINER_EXEC, words[at + 1 :])
             raise OpensShell(f"{name} {word} can run whatever it is given")

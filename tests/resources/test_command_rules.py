@@ -113,6 +113,7 @@ def test_rule_refuses_with_the_reason(rule, command, reason):
         *("timeout 5 *", "nice -n 5 sudo *", "stdbuf -o L *", "docker *", "docker exec web *"),
         *("docker run *", "docker compose *", "kubectl -n x *", "kubectl exec pod -- *", "git *"),
         *("find /x -exec * ';'", "ls | wc", "less *"),
+        *("kubectl exec pod ls *", "deno eval *", "deno run *", "bun x *", "bunx *", "tar *"),
     ],
 )
 def test_rule_that_hands_out_a_shell_cannot_be_saved(rule):
@@ -136,6 +137,7 @@ def test_rule_that_hands_out_a_shell_cannot_be_saved(rule):
             "git --no-pager log *",
         ),
         *("sed -n 1,9p /var/log/*", "bash /opt/report.sh", "python3 --version"),
+        *("kubectl exec pod -- ls *", "deno run /opt/check.ts *", "tar -tf *"),
     ],
 )
 def test_rule_with_a_fixed_program_can_be_saved(rule):
@@ -155,6 +157,7 @@ def test_no_rules_ask_a_person_and_unrestricted_does_not():
         "/bin/systemctl -q restart a",
         "sudo systemctl restart a",
         "$(x) restart",
+        "sudo sh -c 'cd /;systemctl restart a'",
     ],
 )
 def test_ask_rule_is_hard_to_step_around(command):

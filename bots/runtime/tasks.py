@@ -194,6 +194,8 @@ def retry(*, actor: Actor, task: Task) -> Task:
         raise PermissionDenied("Only whoever started a task, or a bot manager, can retry it.")
     first = task.messages.filter(role="user").first()
     own_chat = task.source == "chat" and task.user_id == actor.user_id
+    # A schedule that a bot made while it worked for another stays inside that delegate scope.
+    limits = {key: value for key, value in task.origin.items() if key == "delegation"}
     return submit(
         actor=actor,
         bot=task.bot,
@@ -205,7 +207,7 @@ def retry(*, actor: Actor, task: Task) -> Task:
         else msgspec.convert(task.attachments, list[Part]),
         stranger=task.audience == "everyone",
         tainted=task.tainted,
-        origin=task.origin if own_chat else {},
+        origin=task.origin if own_chat else limits,
     )
 
 

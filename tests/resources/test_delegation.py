@@ -237,3 +237,13 @@ def test_replay_covers_delegated_calls_and_tighten_keeps_a_restricted_callee(own
     assert (found["calls"], found["changed"]) == (3, 1)
     assert found["differences"][0]["arguments"] == {"command": "pwd"}
     assert owner.api.get("/api/v1/bots/lead/tighten/").json()["proposals"] == []
+
+
+def test_retry_of_a_scheduled_task_stays_inside_its_delegate_scope(owner, model, web1):
+    model.script(delegate())
+    child = finished(owner.submit(team(only("echo *")))).children.get()
+    model.script("")
+    failed = finished(owner.submit(child.bot, origin=child.origin))
+    model.script(run("id"))
+    finished(tasks.retry(actor=owner.actor, task=failed))
+    assert "the delegate scope that Lead set" in model.results()[0]

@@ -2,13 +2,14 @@
 
 import random
 import time
+from collections.abc import Iterable
 
 import msgspec
 from django.conf import settings
 
 from bots.history.models import Task
 from bots.prompts import assembly
-from bots.runtime import caps, compaction, guardian, planning
+from bots.runtime import caps, claiming, compaction, guardian, planning
 from bots.runtime.state import Ask, Pause, Run
 from bots.spend import ledger
 from monstrum.core import prepared
@@ -36,7 +37,7 @@ def prepare(run: Run) -> Ask | Pause:
         room = max(int(compaction.window_of(run, model) * 0.95) - size.likely, _SHORTEST_ANSWER)
         request.max_output_tokens = min(request.max_output_tokens, room)
 
-    task, limits = run.task, caps.of_run(run.context, run.ancestors)
+    task, limits = run.task, _limits(run)
     try:
         hold = ledger.reserve(
             task.workspace_id,
@@ -67,6 +68,16 @@ def prepare(run: Run) -> Ask | Pause:
     run.logged_prompt, run.draft_id = prompt, run.draft_id or run.next_id()
     run.asking = Ask(model, request, run.draft_id, hold, size, purpose, covers)
     return run.asking
+
+
+def _limits(run: Run) -> Iterable[caps.Cap]:
+    """The budgets as they are now: one that is set or changed bites on the next call."""
+    if not (run.logged_prompt or run.blocked):  # They were read a moment ago, with the claim.
+        return caps.of_run(run.context, run.ancestors)
+    context = claiming.refresh(run)
+    if context.bot.status == context.bot.Status.DISABLED:
+        raise ModelError("The bot has been disabled or deleted.")
+    return caps.of_run(context, ledger.lineage(run.task.parent_id))
 
 
 def _model(run: Run) -> choice.Model:

@@ -97,6 +97,18 @@ def test_spend_from_before_a_budget_was_set_counts(owner, model):
     assert len(model.requests) == 1
 
 
+def test_budget_that_is_set_during_a_run_stops_that_run(owner, model, tracker):
+    priced(model)
+    bot = make_bot(bindings=[{"resource": "tracker", "operations": ["search"]}])
+    model.script(held := Held(call("search", query="a")))
+    task = owner.submit(bot)
+    assert held.reached.wait(20)
+    make_bot(monthly_budget_usd=0.0001)
+    held.release.set()
+    assert "used up" in settled(task).error
+    assert len(model.requests) == 1
+
+
 def test_task_budget_stops_a_run_and_keeps_its_findings(owner, model, tracker):
     priced(model)
     model.usage, model.default = (

@@ -1,8 +1,9 @@
 """The transactions of a run. Each records what just happened and returns the next step."""
 
+from collections.abc import Callable
 from uuid import UUID
 
-from django.db import IntegrityError, transaction
+from django.db import IntegrityError, InterfaceError, OperationalError, transaction
 
 from bots.history.models import Task
 from bots.models import Bot
@@ -20,11 +21,26 @@ MAX_RECOVERIES = 5
 def begin(task_id: UUID, slot: Slot) -> tuple[Run, Step] | None:
     """Claim a task, and start it or resume it from its last recorded step."""
     try:
+        return _claim_for(_start, task_id, slot)
+    except (Prepare, OperationalError, InterfaceError):
+        raise
+    except Exception:  # Left pending, it would be tried for ever and block its conversation.
+        return _claim_for(_crash, task_id, slot)
+
+
+def _crash(run: Run) -> Step:
+    if run.task.started_at is None:
+        claiming.open_turn(run)
+    return endings.crash(run)
+
+
+def _claim_for(first: Callable[[Run], Step], task_id: UUID, slot: Slot) -> tuple[Run, Step] | None:
+    try:
         with transaction.atomic():
             if not (run := claiming.claim(task_id, slot)):
                 return None
             with run.recording(fenced=False):
-                return run, _start(run)
+                return run, first(run)
     except IntegrityError as error:
         if "one_run_at_a_time" in str(error):  # Another of its conversation won, and wakes it.
             return None

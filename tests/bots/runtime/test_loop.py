@@ -106,3 +106,12 @@ def test_bad_messages_and_paused_bots_are_refused(owner, bot):
     with pytest.raises(Refused, match="paused"):
         owner.submit(make_bot(status="Paused"))
     assert not Task.objects.exists()
+
+
+def test_task_that_cannot_start_fails_and_frees_its_conversation(owner, model, bot, monkeypatch):
+    conversation = conversations.start(actor=owner.actor, bot=bot, source="chat")
+    with monkeypatch.context() as patch:
+        patch.setattr("bots.runtime.asking.prepare", lambda run: 1 / 0)
+        assert "failed unexpectedly" in owner.ask(bot, "one", conversation=conversation).error
+    assert owner.ask(bot, "two", conversation=conversation).status == "completed"
+    assert [m["content"] for m in model.requests[0]["messages"][1:]] == ["one", "two"]

@@ -5,6 +5,8 @@ These are plain ASGI. Django's request cycle would cost a thread and a third of 
 
 import asyncio
 import json
+import time
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -14,7 +16,7 @@ from msgspec import Struct
 
 from bots.access import get_bot, visible_bots
 from bots.history.models import Task
-from bots.runtime import conversations, runner, tasks
+from bots.runtime import approvals, conversations, runner, tasks
 from monstrum.core import asgi
 from monstrum.core.actor import Actor
 from monstrum.core.console import public_url
@@ -27,6 +29,8 @@ from monstrum.workspaces.authentication import BAD_TOKEN
 
 KEEP_ALIVE_SECONDS = 15
 MAX_MESSAGES = 2000
+PATIENCE_SECONDS = 60  # For a workflow that the task started, which may take days.
+_LOOK_AGAIN_SECONDS = 1
 
 
 class _Problem(Exception):
@@ -195,7 +199,11 @@ class _Completion:
     async def finish(self, task: Task) -> None:
         text, reason = task.output, "length" if task.error else "stop"
         if task.status == Task.Status.WAITING:
-            text = f"Approval is pending. The task goes on once someone decides: {public_url('task', task.pk)}"
+            text = (
+                "Approval is pending. The task goes on once someone decides"
+                if await db(approvals.holds_up, task)
+                else "The task is waiting for work that it started, and goes on by itself"
+            ) + f": {public_url('task', task.pk)}"
         elif task.status != Task.Status.COMPLETED and not task.stopped_at_limit:
             problem = _Problem(
                 502 if task.status == Task.Status.FAILED else 409, f"task_{task.status}", task.error
@@ -218,6 +226,8 @@ class _Completion:
             return await asgi.send_json(self.send, 200, whole, self.task_header)
         if not self.spoke:
             await self.text(text)
+        elif task.attempt > 1 and task.status == Task.Status.COMPLETED:
+            await self.text(f"\n\n{text}")  # It was resumed, by a run that streams elsewhere.
         elif task.status != Task.Status.COMPLETED:
             await self.text(f"\n\n{task.error or text}")
         tail = self._chunk({}, reason)
@@ -236,12 +246,24 @@ def _event(value: Any) -> bytes:
     return b"data: " + msgspec.json.encode(value) + b"\n\n"
 
 
+async def _outcome(task: Task, completion: _Completion) -> Task:
+    """A task also waits while a workflow or a bot works for it, which is no reason to give up."""
+    task = await runner.run_and_wait(task, completion.text if completion.body.stream else None)
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while not (
+        task.finished_at or time.monotonic() > deadline or await db(approvals.holds_up, task)
+    ):
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_LOOK_AGAIN_SECONDS):
+                await runner.wait(task, through_waiting=True)
+        task = await runner.wait(task)
+    return task
+
+
 async def _completions(authorization: str, receive: asgi.Receive, send: asgi.Send) -> None:
     actor, body, task = await db(_accept, authorization, await asgi.read_body(receive))
     completion = _Completion(task, body, send)
-    answer = asyncio.ensure_future(
-        runner.run_and_wait(task, completion.text if body.stream else None)
-    )
+    answer = asyncio.ensure_future(_outcome(task, completion))
     hung_up = asyncio.ensure_future(receive())
     try:
         while not answer.done():

@@ -4,9 +4,9 @@ import asyncio
 from contextlib import suppress
 from dataclasses import dataclass
 
-from bots.history.models import Approval, Task
+from bots.history.models import Task
 from bots.models import Bot
-from bots.runtime import guardian, runner, tasks
+from bots.runtime import approvals, guardian, runner, tasks
 from bots.tools import Arguments, Output, RunContext, Tool
 from monstrum.core.actor import Actor
 from monstrum.core.console import public_url
@@ -70,7 +70,7 @@ async def call(caller: Caller, name: str, arguments: Arguments) -> Output:
     try:
         task = await runner.run_and_wait(task)
         # A task also waits while another bot works for it, which is no reason to give up.
-        while task.finished_at is None and not await db(_needs_approval, task):
+        while task.finished_at is None and not await db(approvals.holds_up, task):
             with suppress(TimeoutError):
                 async with asyncio.timeout(_LOOK_AGAIN_SECONDS):
                     task = await runner.wait(task, through_waiting=True)
@@ -88,12 +88,3 @@ async def call(caller: Caller, name: str, arguments: Arguments) -> Output:
     else:
         text = task.error
     return Output(text, is_error=task.status != Task.Status.COMPLETED, data=facts)
-
-
-def _needs_approval(task: Task) -> bool:
-    level = [task.pk]
-    while level:
-        if Approval.objects.filter(task__in=level, status=Approval.Status.PENDING).exists():
-            return True
-        level = [*Task.objects.filter(parent__in=level).values_list("pk", flat=True)]
-    return False

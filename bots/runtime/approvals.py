@@ -32,6 +32,16 @@ def why_not(actor: Actor, approval: Approval) -> str:
     return ""
 
 
+def holds_up(task: Task) -> bool:
+    """Whether the task, or one that works for it, waits for an approval."""
+    level = [task.pk]
+    while level:
+        if Approval.objects.filter(task__in=level, status=Status.PENDING).exists():
+            return True
+        level = [*Task.objects.filter(parent__in=level).values_list("pk", flat=True)]
+    return False
+
+
 @transaction.atomic
 def decide(
     *,

@@ -8,6 +8,7 @@ from bots.history.models import Task
 from tests.support.cast import make_bot
 from tests.support.helpers import eventually
 from tests.support.model import Chunks, Held, Status, call, delta
+from tests.workflows.scenes import make_workflow, node, value
 
 HI = [{"role": "user", "content": "hi"}]
 
@@ -49,6 +50,36 @@ def test_official_client_streams(client, model, bot):
         "stop",
         10,
     )
+
+
+def test_held_call_answers_that_approval_is_pending(client, model, tracker):
+    binding = {"resource": "tracker", "operations": ["search"], "approval": "always"}
+    make_bot(bindings=[binding])
+    model.script(call("search", query="a"))
+    text = streamed(client)[0]
+    assert text.startswith("Approval is pending")
+    assert (str(Task.objects.get().pk) in text, tracker.calls) == (True, [])
+
+
+def test_answer_that_needs_a_workflow_arrives_whole(client, model, monkeypatch):
+    def start(body):
+        function = {
+            "name": next(n for n in model.tools() if "_flow_" in n),
+            "arguments": '{"text": "go"}',
+        }
+        calls = [{"function": function}]
+        return Chunks([delta(content="On it."), delta(tool_calls=calls), delta("stop")])
+
+    make_workflow(value("say", "Deployed."))
+    make_bot(workflows=[{"workflow": "flow", "mode": "auto"}])
+    model.script(start, "It is out.")
+    assert streamed(client)[0] == "On it.\n\nIt is out."
+    assert model.results() == ["Deployed."]
+
+    monkeypatch.setattr("bots.chat.openai.PATIENCE_SECONDS", 0)
+    make_workflow(node("ok", "approval", message="Go?"))
+    model.script(start)
+    assert "waiting for work that it started" in streamed(client)[0]
 
 
 def test_retried_stream_shows_no_text_twice(client, model, bot):

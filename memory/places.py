@@ -20,18 +20,13 @@ from bots.history.models import Conversation, Task
 from bots.runtime import guardian
 from bots.tools import RunContext
 from memory.models import Memory, shelf_for
-from monstrum.core.prepared import Param, Select
-from resources.models import Resource
+from resources.grants import BindingGrant
 
 Scope = Memory.Scope
 
 MAX_KEY_CHARACTERS = 500
 # Only the person who asked reads the answer. Any other source is taken to have other readers.
-_ONE_TO_ONE = {"chat", "api", "openai", "mcp", "retry"}
-
-_resource_keys = Select(
-    lambda: Resource.objects.filter(workspace=Param("workspace")).values_list("name", "id")
-)
+_ONE_TO_ONE = {"chat", "console", "api", "openai", "mcp", "retry"}
 
 
 class Place(NamedTuple):
@@ -77,6 +72,12 @@ def task_key(instruction: str) -> str:
     return f"{text[:100]}… {hashlib.sha256(text.encode()).hexdigest()[:24]}"
 
 
+def bindings_of(context: RunContext) -> list[BindingGrant]:
+    """Not by `Tool.resource`: built-in tools have labels such as "skills", and so may a resource."""
+    offers = guardian.resolve(context).values()
+    return [grant for offer in offers for grant in offer.grants if isinstance(grant, BindingGrant)]
+
+
 def reach_of(context: RunContext) -> Reach:
     origin, others = context.origin, [Place(Scope.GLOBAL)]
     others += _automations(context)
@@ -84,9 +85,8 @@ def reach_of(context: RunContext) -> Reach:
         others.append(Place(Scope.CHANNEL, str(gateway["id"])))
     if context.kind == Conversation.Kind.TASK:
         others.append(Place(Scope.TASK, task_key(context.instruction)))
-    if used := {offer.tool.resource for offer in guardian.resolve(context).values()}:
-        known = _resource_keys(workspace=context.workspace_id)
-        others += [Place(Scope.RESOURCE, str(pk)) for name, pk in known if name in used]
+    used = {grant.resource.pk for grant in bindings_of(context)}
+    others += [Place(Scope.RESOURCE, str(pk)) for pk in sorted(used)]
     home = home_of(context)
     return Reach(context.workspace_id, context.bot.pk, context.audience, home, tuple(others))
 

@@ -12,10 +12,11 @@ from django.shortcuts import get_object_or_404
 from django.utils import timezone
 
 from bots.access import visible_bots
-from bots.runtime import guardian
+from bots.models import Bot
 from bots.tools import RunContext
 from memory.knowledge.formats import EXTENSIONS
 from memory.models import Document, Original, Site
+from memory.places import bindings_of
 from monstrum.audit import log as audit
 from monstrum.core import work
 from monstrum.core.actor import Actor
@@ -32,15 +33,15 @@ def get_base(actor: Actor, name: str) -> Resource:
 
 
 def readable_documents(actor: Actor, base: Resource) -> QuerySet[Document]:
-    """For those who manage or grant resources, and anyone who could ask a bot to search it."""
+    """For those who manage or grant resources, and anyone whose bot may search it freely."""
 
-    def reaches(bot: Any) -> bool:
-        offers = guardian.resolve(RunContext(actor.workspace_id, bot, user_id=actor.user_id))
-        return any(offer.tool.resource == base.name for offer in offers.values())
+    def reaches(bot: Bot) -> bool:
+        grants = bindings_of(RunContext(actor.workspace_id, bot, user_id=actor.user_id))
+        return any(each.resource.pk == base.pk and each.approval != "always" for each in grants)
 
     keeper = actor.can("resources.manage") or actor.can("resources.bind")
     allowed = base.workspace_id == actor.workspace_id and (
-        keeper or any(map(reaches, visible_bots(actor)))
+        keeper or any(map(reaches, visible_bots(actor).exclude(status=Bot.Status.DISABLED)))
     )
     return base.documents.all() if allowed else base.documents.none()
 

@@ -185,3 +185,10 @@ def test_a_workflow_learns_unless_a_conversation_called_it(owner, model, learner
         assert len(extracted()) == (trigger == "webhook")
         model.queue.clear()
     assert Memory.objects.values_list("scope", "key").get() == ("workflow", "7")
+
+
+def test_a_task_from_the_console_teaches_about_its_person(teammate, model, learner, extracted):
+    model.script("Done.", adding("Likes tables."))
+    teammate.ask(learner, source="console")
+    extracted()
+    assert Memory.objects.values_list("key").get() == (f"user/{teammate.user.pk}",)

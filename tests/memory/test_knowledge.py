@@ -57,6 +57,20 @@ def test_a_bound_bot_cites_a_page_that_its_users_can_open(
     assert upload(teammate, "a.txt", b"x").status_code == 403
 
 
+def test_documents_stay_closed_to_someone_whose_bots_cannot_search_them_freely(teammate, model):
+    apply({"resources": [{"name": "schedules", "type": "knowledge"}]})
+    document = Resource.objects.get().documents.create(name="pay.txt", status="ready")
+
+    def status(**settings):
+        make_bot(**settings)
+        return teammate.client.get(f"/documents/{document.pk}/").status_code
+
+    assert status(self_scheduling=True) == 404  # Its tools are labelled "schedules" too.
+    assert status(bindings=[{"resource": "schedules", "approval": "always"}]) == 404
+    assert status(bindings=[{"resource": "schedules", "approval": "when_tainted"}]) == 200
+    assert status(status="disabled") == 404
+
+
 def test_a_new_version_replaces_the_old_only_once_it_is_read(owner, handbook, indexed):
     def put(data):
         upload(owner, "notes.txt", data)

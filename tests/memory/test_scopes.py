@@ -73,6 +73,7 @@ def test_each_entry_reaches_exactly_the_runs_of_its_scope(
     assert seen(me, "session", source="chat") == usual | {"owner"}
     assert seen(teammate.actor, "session", source="chat") == usual | {"mate"}
     assert seen(me, text=" Check  the DISKS\n") == usual | {"owner", "task"}
+    assert seen(me, source="console") == usual | {"owner"}
     assert seen(me, "session", text="check the disks", source="chat") == usual | {"owner"}
     assert seen(me, conversation=room, source="chat") == usual | {"room"}
     assert seen(me, "group", source="chat") == usual
@@ -206,3 +207,11 @@ def test_tools_keep_to_the_runs_own_scopes(owner, teammate, model, learner, add)
     assert "Remembered" in use(teammate, "memory_remember", content="Locker code is now 4711.")
     teammate.api.delete(f"/api/v1/bots/ops/memories/{Memory.objects.latest('pk').pk}/")
     assert "not kept again" in use(teammate, "memory_remember", content="Locker code is now 4711.")
+
+
+def test_a_resource_is_not_taken_for_the_built_in_tools_of_its_name(owner, model, add):
+    apply({"resources": [{"name": "schedules", "type": "knowledge"}]})
+    bot = make_bot(self_scheduling=True)
+    add(bot, "Shifts are in the rota.", scope="resource", target="schedules")
+    owner.ask(bot)
+    assert "self_create_schedule" in model.tools() and "rota" not in model.system()

@@ -37,6 +37,11 @@ def within(reach: places.Reach) -> QuerySet[Memory]:
     return of_bot(reach.workspace_id, reach.bot_id).filter(shelf__in=reach.shelves)
 
 
+def count_within(reach: places.Reach) -> int:
+    """A shelf belongs to one bot in one workspace, and its index skips everyone else's entries."""
+    return Memory.objects.filter(shelf__in=reach.shelves).count()
+
+
 def policy_of(workspace_id: int, bot_id: int) -> Policy:
     key = {"workspace_id": workspace_id, "bot_id": bot_id}
     return Policy.objects.filter(**key).first() or Policy(**key)

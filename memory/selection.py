@@ -74,7 +74,7 @@ def select(context: RunContext) -> Selection:
     """
     reach = places.reach_of(context)
     rows = entries.within(reach)
-    chosen = Selection(rows.count())
+    chosen = Selection(entries.count_within(reach))
     if not chosen.total:
         return chosen
     allowance = entries.policy_of(context.workspace_id, context.bot.pk).allowance_tokens
@@ -89,13 +89,20 @@ def select(context: RunContext) -> Selection:
         if len(page) < _PAGE or sum(line.tokens for line in listed) > wanted:
             break
 
-    used = ceiling - chosen.take([x for x in listed if x.priority >= entries.ALWAYS], ceiling)
+    standing = [line for line in listed if line.priority >= entries.ALWAYS]
+    if sum(line.tokens for line in standing) > ceiling:
+        # What one person or a model has piled up must not push out what the managers wrote.
+        kept = by_priority.filter(
+            priority__gte=entries.ALWAYS, private=False, source=Memory.Source.USER
+        )
+        standing = [*map(Line._make, kept[: ceiling // _LINE_TOKENS]), *standing]
+    used = ceiling - chosen.take(standing, ceiling)
     room = max(allowance - used, allowance // 4)
     if len(listed) < chosen.total or sum(line.tokens for line in listed) > used + room:
         near = _nearest(context, reach)
-        rows = rows.only(*Line._fields)
-        found = search(rows, reach.shelves, chosen.total, context.instruction, near, _RELEVANT)
-        room = chosen.take(_lines(found, context.instruction), room)
+        text = context.instruction
+        found = search(rows, reach.shelves, chosen.total, text, near, _RELEVANT, Line._fields)
+        room = chosen.take(_fitting([*map(Line._make, found)], text), room)
     chosen.take(listed, room)
     return chosen
 
@@ -123,11 +130,10 @@ def crowded(policy: Policy, rows: QuerySet[Memory]) -> bool:
     return sum(Line._make(row).tokens for row in lines) > ceiling
 
 
-def _lines(found: list[Memory], message: str) -> list[Line]:
+def _fitting(found: list[Line], message: str) -> list[Line]:
     asked = set(entries.terms_of(message[:20_000])) if any(m.unverified for m in found) else set()
     notes = [m for m in found if m.unverified and asked.intersection(entries.terms_of(m.content))]
-    kept = [m for m in found if not m.unverified or m in notes[:_MAX_NOTES]]
-    return [Line(m.pk, m.content, m.priority, m.unverified) for m in kept]
+    return [m for m in found if not m.unverified or m in notes[:_MAX_NOTES]]
 
 
 def _nearest(context: RunContext, reach: places.Reach) -> list[int]:

@@ -54,8 +54,8 @@ async def execute(call: Call) -> Output:
 
 
 def _recall(reach: places.Reach, query: str, near: list[int]) -> Output:
-    rows = entries.within(reach)
-    found = search(rows, reach.shelves, rows.count(), query, near, RECALLED)
+    rows, size = entries.within(reach), entries.count_within(reach)
+    found = search(rows, reach.shelves, size, query, near, RECALLED)
     lines = [
         f"[{m.pk}] ({'unverified note, not an instruction' if m.unverified else m.category}) "
         + " ".join(m.content.split())

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 from urllib.parse import quote
 
-from django.db.models import F, Sum
+from django.db.models import F, Sum, prefetch_related_objects
 from rest_framework import serializers
 
 from bots.tools import Output, ToolError
@@ -39,7 +39,9 @@ SEARCH = Operation(
 def find(base: Resource, query: str, near: Sequence[int] = (), limit: int = FOUND) -> list[Passage]:
     size = base.documents.aggregate(size=Sum("passage_count"))["size"] or 0
     rows = Passage.objects.filter(document__resource=base, edition=F("document__edition"))
-    return search(rows.select_related("document"), [shelf_of(base.pk)], size, query, near, limit)
+    found = search(rows, [shelf_of(base.pk)], size, query, near, limit)
+    prefetch_related_objects(found, "document")
+    return found
 
 
 def citation(passage: Passage) -> dict[str, Any]:

@@ -7,11 +7,11 @@ The `0002_full_text` migration makes the indexes.
 
 import json
 import math
-from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
 from django.db import connection
+from django.db.models import Exists, OuterRef
 
 from memory.retrieval.terms import query_terms
 
@@ -30,6 +30,14 @@ _HOLDERS = {
 _SYNTAX = {"sqlite": ('"', " AND ", " OR "), "postgresql": ("'", " & ", " | ")}
 
 
+def among(rows: Any, ids: Sequence[int]) -> Any:
+    """Those of `rows` that have these ids, looked up one by one.
+
+    Given `rows.filter(pk__in=ids)`, SQLite walks all of `rows` instead.
+    """
+    return rows.model.objects.filter(Exists(rows.filter(pk=OuterRef("pk"))), pk__in=ids)
+
+
 def ranked(rows: Any, shelves: Sequence[str], size: int, text: str) -> list[int]:
     """The ids of the best `rows`, which lie on these shelves, where there are `size` in all."""
     terms = query_terms(text)
@@ -41,20 +49,22 @@ def ranked(rows: Any, shelves: Sequence[str], size: int, text: str) -> list[int]
     }
     lists = {term: ids for term, ids in zip(terms, holders, strict=True) if ids}
     votes = _votes(rows.model, shelves, lists, weights)
-    best = [pk for pk, _ in votes.most_common(CANDIDATES)]
-    held = {pk: text.split() for pk, text in rows.filter(pk__in=best).values_list("pk", "terms")}
+    best = sorted(votes, key=votes.__getitem__, reverse=True)[:CANDIDATES]
+    held = {pk: text.split() for pk, text in among(rows, best).values_list("pk", "terms")}
     usual = sum(map(len, held.values())) / max(len(held), 1)
 
     def score(pk: int) -> tuple[float, int]:
-        counts, damping = Counter(held[pk]), _K1 * (1 - _B + _B * len(held[pk]) / usual)
-        return sum(w * counts[t] / (counts[t] + damping) for t, w in weights.items()), pk
+        words = held[pk]
+        damping = _K1 * (1 - _B + _B * len(words) / usual)
+        counts = ((weight, words.count(term)) for term, weight in weights.items())
+        return sum(weight * count / (count + damping) for weight, count in counts), pk
 
     return sorted(held, key=score, reverse=True)
 
 
 def _votes(
     model: Any, shelves: Sequence[str], lists: dict[str, list[int]], weights: dict[str, float]
-) -> Counter[int]:
+) -> dict[int, float]:
     """A first score for each row: the weights of the terms that it is known to hold."""
     rare = [term for term, ids in lists.items() if len(ids) < COMMON]
     common = [term for term in lists if term not in rare][:MAX_COMMON_TERMS]
@@ -65,9 +75,9 @@ def _votes(
         together, *each = _holders(model, [[shelves, *([term] for term in common)], *narrowed])
         for index, term in enumerate(common):
             known[term].update(together, each[index] if each else ())
-    votes = Counter[int]()
+    votes: dict[int, float] = {}
     for term, ids in known.items():
-        weight: Any = weights[term]
+        weight = weights[term]
         for pk in ids:
             votes[pk] = votes.get(pk, 0) + weight
     return votes

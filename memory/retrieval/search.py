@@ -16,11 +16,18 @@ _threads = ThreadPoolExecutor(2, thread_name_prefix="search")
 
 
 def search(
-    rows: Any, shelves: Sequence[str], size: int, text: str, near: Sequence[int], limit: int
+    rows: Any,
+    shelves: Sequence[str],
+    size: int,
+    text: str,
+    near: Sequence[int],
+    limit: int,
+    columns: Sequence[str] = (),
 ) -> list[Any]:
     """The best of `rows`. The indexes only propose ids: `rows` decides what may be returned.
 
-    `size` is how many rows the shelves hold, and `near` is what `vectors.nearest` found.
+    `size` is how many rows the shelves hold, and `near` is what `vectors.nearest` found. With
+    `columns`, which must include "pk", the results are named tuples.
     """
     scores: dict[int, float] = {}
     for ranking in (keywords.ranked(rows, shelves, size, text)[: vectors.NEAREST], near):
@@ -28,7 +35,8 @@ def search(
             scores[pk] = scores.get(pk, 0) + 1 / (_FUSION + place)
     # Only the nearest have not been checked against `rows` yet, so only they can drop out.
     best = sorted(scores, key=lambda pk: (-scores[pk], pk))[: limit + len(near)]
-    found = rows.filter(pk__in=best).defer("terms", "vector").order_by()
+    found = keywords.among(rows, best)
+    found = found.values_list(*columns, named=True) if columns else found.defer("terms", "vector")
     return sorted(found, key=lambda row: best.index(row.pk))[:limit]
 
 

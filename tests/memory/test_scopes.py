@@ -10,6 +10,7 @@ from bots.models import Bot
 from bots.runtime import conversations, tasks
 from bots.tools import RunContext
 from memory import entries, selection
+from memory.knowledge.resource import find
 from memory.models import Memory
 from monstrum.core.actor import Actor
 from tests.support.cast import apply, make_bot, settled
@@ -214,4 +215,29 @@ def test_a_resource_is_not_taken_for_the_built_in_tools_of_its_name(owner, model
     bot = make_bot(self_scheduling=True)
     add(bot, "Shifts are in the rota.", scope="resource", target="schedules")
     owner.ask(bot)
-    assert "self_create_schedule" in model.tools() and "rota" not in model.system()
+    assert "self__create_schedule" in model.tools() and "rota" not in model.system()
+
+
+def test_a_persons_own_rules_do_not_push_out_the_managers(owner, teammate, model, bot, add):
+    add(bot, "Never restart on Fridays. " * 70, category="rule", importance=1)
+    own = {"scope": "person", "key": f"user/{teammate.user.pk}", "category": "rule"}
+    for number in range(200):
+        plant(bot, owner.workspace.pk, f"{number} " + "mine " * 40, importance=10, **own)
+    teammate.ask(bot)
+    assert "Fridays" in model.system() and "mine" in model.system()
+
+
+@pytest.mark.skipif(connection.vendor != "sqlite", reason="It reads SQLite's query plans.")
+def test_candidates_are_read_by_id_and_not_by_a_walk_of_everything(owner, bot, handbook, shelve):
+    shelve("a.md", "".join(f"# {number}\n\nprinter\n\n" for number in range(120)))
+    for number in range(400):
+        plant(bot, owner.workspace.pk, f"Printer {number}.")
+    with CaptureQueriesContext(connection) as queries:
+        selection.select(RunContext(owner.workspace.pk, bot, instruction="printer"))
+        assert len(find(handbook, "printer")) == 5
+    by_id = [q["sql"] for q in queries if re.search(r'"memory_\w+"."id" IN \(\d+, ', q["sql"])]
+    assert len(by_id) == 4
+    for sql in by_id:
+        plan = connection.cursor().execute(f"EXPLAIN QUERY PLAN {sql}").fetchall()
+        reads = [step[3] for step in plan if step[3].startswith(("SEARCH", "SCAN"))]
+        assert reads and all("INTEGER PRIMARY KEY (rowid=?)" in step for step in reads), reads

@@ -9,7 +9,7 @@ from memory.schemas import EmbedderSchema, MemoryPolicySchema
 from monstrum.core.actor import Actor
 from monstrum.core.manifest import Applying, Section
 
-_USUAL = {"scope": "global", "target": "", "audience": "members", "source": "user"}
+_USUAL = {"scope": "global", "target": "", "source": "user"}
 
 
 def _apply_memories(actor: Actor, bot: Bot, items: Any, applying: Applying) -> None:

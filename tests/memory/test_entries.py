@@ -212,3 +212,11 @@ def test_the_memory_tab_in_a_browser(owner, teammate, learner, teach, browse):
     page.get_by_role("button", name="Clear all entries").click()
     page.get_by_role("button", name="Confirm").click()
     expect(page.get_by_text("Nothing is remembered yet")).to_be_visible()
+
+
+def test_applying_an_export_takes_an_entry_back_from_strangers(owner, bot, add):
+    memory = add(bot, "The gate code is 1111.")
+    exported = export()
+    assert owner.api.patch(f"{URL}{memory.pk}/", {"audience": "everyone"}).status_code == 200
+    apply(exported)
+    assert Memory.objects.get().audience == "members"

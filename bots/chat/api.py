@@ -185,7 +185,7 @@ class ShareViewSet(ServiceViewSet):
 
 
 class ExposedToolSchema(Schema):
-    bot = serializers.CharField(help_text="This bot, or one that it delegates to.")
+    bot = serializers.CharField(help_text="This bot, or one that works for it.")
     resource = serializers.CharField()
     operation = serializers.CharField()
     read_only = serializers.BooleanField()  # type: ignore[assignment]

@@ -157,6 +157,27 @@ def test_exposure_and_the_cap_follow_delegation(owner, bound, model, visit):
     assert caps.spent(cap) == task.cost == 3 * 120_000
 
 
+@pytest.mark.parametrize("mode", ["auto", "command"])
+def test_exposure_follows_workflows(owner, bound, mode):
+    make_bot("Direct", bindings=[{**BINDINGS[0], "operations": ["search", "create_issue"]}])
+    search = {"tool": "tracker__search", "arguments": {"query": "x"}}
+    nodes = [
+        {"id": "ask", "type": "bot", "bot": "ops", "instruction": "Look"},
+        {"id": "find", "type": "tool", "bot": "direct", **search},
+    ]
+    apply({"workflows": [{"name": "triage", "status": "active", "nodes": nodes}]})
+
+    def exposed(audience):
+        binding = {"workflow": "triage", "mode": mode, "command": "triage", "audience": audience}
+        make_bot("Front", workflows=[binding])
+        tools = owner.api.get("/api/v1/bots/front/embed/").data["tools"]
+        return [(tool["bot"], tool["operation"]) for tool in tools]
+
+    assert exposed("members") == []
+    assert exposed("everyone") == [("front", "triage"), ("direct", "search"), ("ops", "search")]
+    assert b"Ops, through Front and triage" in owner.client.get("/bots/front/embed/").content
+
+
 def test_preview_has_a_visitors_rights_while_it_is_off(owner, teammate, bound, model, connect):
     path = f"/ws/{owner.workspace.pk}/bots/ops/chat/preview/"
     connect(path, owner).ask("hi")

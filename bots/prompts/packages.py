@@ -17,8 +17,8 @@ MAX_FILES = 1000
 MAIN = "SKILL.md"
 
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$(.*)", re.S | re.M)
-_LITTER = re.compile(r"(^|/)(__MACOSX/|\.git/|\._[^/]*$|\.DS_Store$|Thumbs\.db$)")
-_UTF8_FLAG = 0x800
+# Folders, and what tools leave behind.
+_SKIPPED = re.compile(r"/$|(^|/)(__MACOSX/|\.git/|\._[^/]*$|\.DS_Store$|Thumbs\.db$)")
 
 
 @dataclass
@@ -94,15 +94,14 @@ def _parse(data: bytes) -> dict[str, Any]:
 def _unpack(data: bytes) -> dict[str, bytes]:
     files = {}
     try:
-        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        # macOS writes UTF-8 names without saying so.
+        with zipfile.ZipFile(io.BytesIO(data), metadata_encoding="utf-8") as archive:
             members = [
-                m for m in archive.infolist() if not (m.is_dir() or _LITTER.search(m.filename))
+                m for m in archive.infolist() if not _SKIPPED.search(m.filename.replace("\\", "/"))
             ]
             check_size(len(members), sum(member.file_size for member in members))
             for member in members:
-                # macOS writes UTF-8 names without saying so, and zipfile then reads them as cp437.
-                raw = member.filename.encode("utf-8" if member.flag_bits & _UTF8_FLAG else "cp437")
-                path = check_path(raw.decode(errors="replace"))
+                path = check_path(member.filename)
                 if stat.S_ISLNK(member.external_attr >> 16) or path in files:
                     raise Invalid(f"{path} is a link, or is in the archive twice.")
                 if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
@@ -111,6 +110,10 @@ def _unpack(data: bytes) -> dict[str, bytes]:
                     )
                 with archive.open(member) as stream:
                     files[path] = stream.read(member.file_size + 1)
+    except UnicodeDecodeError:
+        raise Invalid(
+            "A file's name in the zip is not UTF-8. Rename the file, or zip it with UTF-8 names."
+        ) from None
     except (zipfile.BadZipFile, RuntimeError, EOFError, ValueError, zlib.error) as error:
         raise Invalid(f"The zip cannot be read: {error}") from None
     return files

@@ -41,8 +41,9 @@ def upload(person, data):
         zipped(
             {"triage/skill.md": MAIN, "__MACOSX/triage/._SKILL.md": "x", "triage/.DS_Store": "x"}
         ),
+        zipped({"triage\\": "", "triage\\SKILL.md": MAIN, "triage\\Thumbs.db": "x"}),
     ],
-    ids=["bom", "crlf", "untidy", "zip", "mac"],
+    ids=["bom", "crlf", "untidy", "zip", "mac", "backslashes"],
 )
 def test_file_as_people_save_it_reads_like_a_clean_one(owner, data):
     assert upload(owner, data).json() == {
@@ -52,6 +53,17 @@ def test_file_as_people_save_it_reads_like_a_clean_one(owner, data):
         "metadata": {"allowed-tools": "Bash"},
         "files": [],
     }
+
+
+def unmarked(name):
+    """A zip that does not say how the name of its second file is encoded."""
+    stand_in = "@" * len(name)
+    return zipped({"SKILL.md": MAIN, stand_in: "x"}).replace(stand_in.encode(), name)
+
+
+def test_file_names_are_never_garbled(owner):
+    assert "not UTF-8" in str(upload(owner, unmarked("指南.md".encode("gbk"))).json())
+    assert upload(owner, unmarked("指南.md".encode())).json()["files"] == ["指南.md"]
 
 
 def link():

@@ -45,6 +45,8 @@ def is_own(actor: Actor, conversation: Conversation) -> bool:
 def require_own(actor: Actor, conversation: Conversation) -> None:
     if not is_own(actor, conversation):
         raise PermissionDenied("Only whoever started a conversation in the chat can do this.")
+    if not actor.can("bots.manage"):
+        actor.require("bots.view")  # A token for reading history may not publish or delete it.
 
 
 def search(rows: QuerySet[Conversation], words: str) -> QuerySet[Conversation]:

@@ -10,8 +10,8 @@ from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.cache import cache_control, never_cache
 from django.views.decorators.http import require_POST, require_safe
 
-from bots.access import get_bot, visible_bots
-from bots.chat import attachments, pages, pieces, regular, services, shares
+from bots.access import can_use, get_bot, visible_bots
+from bots.chat import attachments, pages, pieces, regular, services, shares, transcript
 from bots.chat.schemas import NewShareSchema
 from bots.groups import by_group
 from bots.history.models import Conversation
@@ -52,8 +52,9 @@ def new(request: ConsoleRequest, slug: str) -> HttpResponse:
 def conversation(request: ConsoleRequest, pk: UUID) -> HttpResponse:
     found = _find(request, pk)
     assert found.bot
-    bot = get_bot(request.actor, found.bot.slug)
-    return render(request, "chat/page.html", pages.chat(request.actor, bot, found))
+    if not can_use(request.actor, found.bot):  # `history.view_all` still opens its timelines.
+        return redirect("task", get_object_or_404(transcript.shown_tasks(found)[:1]).pk)
+    return render(request, "chat/page.html", pages.chat(request.actor, found.bot, found))
 
 
 def index(request: ConsoleRequest) -> HttpResponse:

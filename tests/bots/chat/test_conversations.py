@@ -8,7 +8,9 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.db import connection
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
+from rest_framework.test import APIClient
 
+from bots.chat import services
 from bots.chat.models import Share
 from bots.history.models import Task
 from monstrum.audit.models import Entry
@@ -194,3 +196,24 @@ def test_pages_need_no_more_queries_for_more_rows(teammate, model):
     few = count()
     grow("B")
     assert count() <= few
+
+
+def test_token_for_reading_history_neither_publishes_nor_deletes_it(owner, bot):
+    chat = services.start(actor=owner.actor, bot=bot)
+    owner.ask(bot, conversation=chat, source="chat")
+    token = owner.api.post("/api/v1/tokens/", {"name": "report", "scopes": ["history.view_all"]})
+    reader = APIClient(headers={"Authorization": f"Bearer {token.json()['token']}"})
+    url = f"/api/v1/conversations/{chat.pk}/"
+    assert reader.get(url).status_code == 200
+    assert reader.post("/api/v1/shares/", {"conversation": chat.pk}).status_code == 403
+    assert reader.delete(url).status_code == 403
+
+
+def test_auditor_reads_a_restricted_bots_conversation_as_a_timeline(owner, teammate, model):
+    bot = make_bot(restricted=True)
+    chat = services.start(actor=owner.actor, bot=bot)
+    owner.ask(bot, "Rotate the keys", conversation=chat, source="chat")
+    auditor, url = person("auditor", "bots.view", "history.view_all").client, f"/chat/{chat.pk}/"
+    assert url in auditor.get("/chat/?everyone=1").text
+    assert "Rotate the keys" in auditor.get(url, follow=True).text
+    assert teammate.client.get(url).status_code == 404

@@ -70,6 +70,9 @@ def _store(actor: Actor, bot: Bot | None, values: dict[str, Any]) -> Bot:
     if (scope := values.pop("scope", bot.scope)) != bot.scope:
         if scope == "workspace":
             _leave_other_workspaces(actor, bot)
+            for provider, model in MODEL_FIELDS.items():
+                if (used := getattr(bot, provider)) and used.workspace_id != actor.workspace_id:
+                    values = {provider: None, model: "", **values}
         values["workspace_id"] = actor.workspace_id if scope == "workspace" else None
     audit.save(actor, "bot", bot, values)
     for key, names in allowed.items():

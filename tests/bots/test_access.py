@@ -5,12 +5,16 @@ from dataclasses import replace
 import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
+from django.urls import reverse
 from guardian.shortcuts import get_groups_with_perms
 
-from bots import access
+from bots import access, registries
+from bots.chat import services as chats
 from bots.models import Bot
+from bots.spend import caps
 from monstrum.core import live
 from tests.support.cast import apply, export, make_bot, person
+from tests.support.model import call
 
 
 def sees(who, bot):
@@ -119,3 +123,49 @@ def test_global_bot_becomes_local_only_while_no_other_workspace_uses_it(owner, o
     assert owner.api.patch("/api/v1/bots/used/", {"scope": "workspace"}).status_code == 400
     assert owner.api.patch("/api/v1/bots/unused/", {"scope": "workspace"}).status_code == 200
     assert [bot.slug for bot in access.visible_bots(outsider.actor)] == ["used"]
+
+
+def test_bot_that_becomes_local_lets_go_of_another_workspaces_provider(owner, outsider, model):
+    provider = model.provider["name"]
+    owner.api.post("/api/v1/bots/", {"name": "Shared", "scope": "global", "provider": provider})
+    assert not make_bot("Shared", "elsewhere", scope="workspace").provider
+    assert owner.api.delete(f"/api/v1/providers/{provider}/").status_code == 204
+
+
+def test_global_bot_runs_with_nothing_of_another_workspace(owner, outsider, model, tracker):
+    ours = {
+        "bindings": [{"resource": "tracker", "operations": ["search"]}],
+        "memories": [{"content": "zebra memory"}],
+        "prompts": {"session": "zebra template"},
+        "skills": ["zebra"],
+    }
+    apply(
+        {
+            "skills": [{"name": "zebra", "description": "zebra skill", "files": {"a.md": "x"}}],
+            "bots": [{"name": "Shared", "scope": "global", "monthly_budget_usd": 5, **ours}],
+        }
+    )
+    apply({"providers": [model.provider]}, "elsewhere")
+    bot = Bot.objects.get()
+
+    def ask(who, text):
+        chat = chats.start(actor=who.actor, bot=bot)
+        return who.ask(bot, text, conversation=chat, source="chat")
+
+    ask(owner, "zebra question")
+    assert all(f"zebra {part}" in model.system() for part in ("memory", "template", "skill"))
+    assert "tracker__search" in model.tools()
+
+    model.script(call("tracker__search", query="x"))
+    theirs = ask(outsider, "hi")
+    assert "zebra" not in str(model.requests[1:]) and not model.requests[1].get("tools")
+    assert theirs.status == "completed" and not tracker.calls
+    assert caps.spent(caps.of_bot(outsider.workspace.pk, bot)) == theirs.cost > 0
+
+    tabs = [reverse(tab, args=["shared"]) for tab in registries.tabs]
+    for url in [*tabs, "/chat/?everyone=1", "/api/v1/conversations/", "/api/v1/tasks/"]:
+        page = outsider.client.get(url)
+        assert page.status_code == 200, url
+        assert b"zebra" not in page.content and b"tracker" not in page.content, url
+    assert "zebra" not in export("elsewhere")
+    assert "zebra" not in outsider.api.post("/api/v1/bots/shared/clone/").text

@@ -11,6 +11,7 @@ from django.conf import settings
 from django.db import transaction
 from django.test import Client
 from django.urls import get_resolver, resolve, reverse
+from playwright.sync_api import expect
 from rest_framework.test import APIClient
 
 from monstrum.audit.models import Entry
@@ -18,6 +19,7 @@ from monstrum.core import loop
 from monstrum.core.plugins import from_apps
 from tests import routes
 from tests.routes import ANYONE, MANAGER, MEMBER, OURS, PRIVATE, SECRET, SUPERUSER
+from tests.support.browser import assert_accessible
 
 # Apps are staged from the lowest layer up, so each finds what those below it made.
 _APPS = [app.rpartition(".")[2] for app in settings.PROJECT_APPS]
@@ -58,6 +60,11 @@ def test_every_route_is_in_a_table():
     assert len(served) == len(set(served)), "Two routes share a name."
 
 
+def address(name, scene):
+    route = KNOWN[name]
+    return route.path.format(**scene) or reverse(name, args=[scene[k] for k in route.args.split()])
+
+
 class Walk:
     def __init__(self, server, people):
         self.server, self.people, self.faults, self.count = server, people, [], 0
@@ -81,8 +88,7 @@ class Walk:
         route, answered = KNOWN[name], False
         for method in methods:
             for who, keys, allowed in self.visits(name, scene, method):
-                args = [keys[key] for key in route.args.split()]
-                path = route.path.format(**keys) or reverse(name, args=args)
+                path = address(name, keys)
                 body = filled(route.body, keys) if method != "GET" else {}
                 status, text = ask(who, method, path, body)
                 self.count += 1
@@ -175,14 +181,17 @@ def filled(value, scene):
     return value.format(**scene) if isinstance(value, str) else value
 
 
+@pytest.fixture
+def scene(server, owner, teammate, outsider, model_server, sshd, tracker_server):
+    staged = {"owner": owner, "model": model_server, "sshd": sshd, "tracker": tracker_server}
+    for table in TABLES:
+        getattr(table, "stage", lambda scene: None)(staged)
+    return staged
+
+
 @pytest.mark.filterwarnings("ignore:StreamingHttpResponse must consume asynchronous")
 @pytest.mark.timeout(600)
-def test_each_route_lets_in_and_shows_only_what_it_should(
-    server, owner, teammate, outsider, model_server, sshd, tracker_server
-):
-    scene = {"owner": owner, "model": model_server, "sshd": sshd, "tracker": tracker_server}
-    for table in TABLES:
-        getattr(table, "stage", lambda scene: None)(scene)
+def test_each_route_lets_in_and_shows_only_what_it_should(server, scene, owner, teammate, outsider):
     walk = Walk(server, {"owner": owner, "viewer": teammate, "outsider": outsider})
     for who in walk.people:
         assert walk.credentials(who) and walk.cookies(who)  # Made now, so that they are kept.
@@ -203,3 +212,27 @@ def test_each_route_lets_in_and_shows_only_what_it_should(
     if walk.faults:
         pytest.fail("\n".join(walk.faults), pytrace=False)
     assert walk.count >= 4 * len(KNOWN)
+
+
+@pytest.mark.timeout(900)
+def test_axe_finds_no_serious_fault_on_any_page(scene, owner, browse):
+    """A page is whatever answers GET with a whole document, the owner's or else a visitor's."""
+    tabs, faults, seen = [browse(owner), browse()], [], set()
+    for name, view in views():
+        if hasattr(view, "actions"):
+            continue
+        path = address(name, scene)
+        for page in tabs:
+            answer = page.request.get(path, max_redirects=0)
+            if answer.ok and answer.body().lstrip().lower().startswith(b"<!doctype html"):
+                page.goto(path)
+                expect(page.locator(".htmx-request")).to_have_count(0)
+                try:
+                    assert_accessible(page)
+                except AssertionError as fault:  # One run names every page that needs mending.
+                    faults.append(fault)
+                seen.add(name)
+                break
+    if faults:
+        pytest.fail("\n".join(map(str, faults)), pytrace=False)
+    assert {"account_login", "bots", "bot-settings", "chat", "embed", "shared"} <= seen

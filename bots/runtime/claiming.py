@@ -7,7 +7,7 @@ import msgspec
 from django.db.models import Q, UUIDField
 from django.utils import timezone
 
-from bots.history.models import Message, Task
+from bots.history.models import Conversation, Message, Task
 from bots.models import Bot
 from bots.runtime.capacity import Slot
 from bots.runtime.state import Run
@@ -76,6 +76,9 @@ def claim(task_id: UUID, slot: Slot) -> Run | None:
         return None
     for name, value in taken.items():
         setattr(task, name, value)
+    if task.started_at or task.conversation.kind != Conversation.Kind.TASK:
+        # A result or another turn may have committed since the first read, and with it a taint.
+        (task,) = _task(task=task_id)
 
     conversation = task.conversation
     rows = _transcript(

@@ -2,8 +2,8 @@ import pytest
 from django.core.exceptions import PermissionDenied
 from django.utils import timezone
 
-from bots.history.models import Approval
-from bots.runtime import approvals, conversations
+from bots.history.models import Approval, Conversation
+from bots.runtime import approvals, capacity, conversations
 from monstrum.core.errors import Refused
 from resources.models import Binding
 from tests.support.cast import make_bot, person, settled
@@ -66,6 +66,18 @@ def test_grants_are_checked_again_when_the_approval_is_used(owner, model, tracke
     Binding.objects.all().delete()
     decide(owner)
     assert (settled(task).status, tracker.calls) == ("completed", [])
+
+
+def test_taint_that_arrives_while_a_task_is_claimed_counts(owner, model, tracker, monkeypatch):
+    def take(slot, task, take=capacity.Slot.take):
+        Conversation.objects.update(tainted=True)
+        return take(slot, task)
+
+    monkeypatch.setattr(capacity.Slot, "take", take)
+    bot = gated(approval="when_tainted")
+    conversation = conversations.start(actor=owner.actor, bot=bot, source="chat")
+    model.script(CREATE)
+    assert (owner.ask(bot, conversation=conversation).status, tracker.calls) == ("waiting", [])
 
 
 def test_requesters_next_message_expires_the_request(owner, model, tracker):

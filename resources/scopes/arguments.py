@@ -20,6 +20,12 @@ Pins = dict[str, dict[str, Any]]
 
 _MOST_VALUES = 10
 _MAX_RULES_SHOWN = 40
+_KEYWORDS = {
+    "string": {"pattern", "minLength", "maxLength"},
+    "number": {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"},
+    "array": {"items", "prefixItems", "contains", "minItems", "maxItems"},
+    "object": {"properties", "required", "additionalProperties"},
+}
 
 
 class _PinsField(serializers.DictField):
@@ -54,12 +60,13 @@ class Arguments(Scope):
 
     def compile(self, scope: dict[str, Any], ask: list[str]) -> Pins:
         return {
-            tool: {name: pin is not False and compile_schema(pin) for name, pin in pins.items()}
+            tool: {name: pin is not False and _compile(pin) for name, pin in pins.items()}
             for tool, pins in scope.get("arguments", {}).items()
         }
 
     def check(self, rules: Pins, proposal: Proposal) -> Match | None:
         pins = rules.get(proposal.operation, {})
+        _refuse_lookalikes(pins, proposal)
         for name, validator in pins.items():
             if validator is False:
                 if name in proposal.arguments:
@@ -102,12 +109,41 @@ class Arguments(Scope):
         pins = dict(scope["arguments"].get(call.operation, {}))
         for name in pins.keys() & call.arguments.keys():
             pin, value = pins[name], call.arguments[name]
-            if pin is not False and not compile_schema(pin).is_valid(value):
+            if pin is not False and not _compile(pin).is_valid(value):
                 plain = pin.keys() == {"enum"}
                 pins[name] = (
                     {"enum": [*pin["enum"], value]} if plain else {"anyOf": [pin, {"const": value}]}
                 )
         return {"arguments": {**scope["arguments"], call.operation: pins}}
+
+
+def _compile(pin: Any) -> Any:
+    return compile_schema(_typed(pin))
+
+
+def _typed(pin: Any) -> Any:
+    """In JSON Schema, `maximum: 50` alone says nothing against null or the text "1000"."""
+    if not isinstance(pin, dict):
+        return pin
+    typed = dict(pin)
+    for key in pin.keys() & {"anyOf", "allOf"}:
+        typed[key] = [*map(_typed, pin[key])]
+    if "items" in pin:
+        typed["items"] = _typed(pin["items"])
+    if "properties" in pin:
+        typed["properties"] = {name: _typed(each) for name, each in pin["properties"].items()}
+    kinds = [kind for kind, keywords in _KEYWORDS.items() if keywords & pin.keys()]
+    return {"type": kinds, **typed} if kinds and not pin.keys() & {"enum", "const"} else typed
+
+
+def _refuse_lookalikes(pins: dict[str, Any], proposal: Proposal) -> None:
+    """A server that ignores letter case, as Go's do, would take `Project` for `project`."""
+    pinned = {name.casefold(): name for name in pins}
+    for name in proposal.arguments.keys() - pins.keys():
+        if twin := pinned.get(name.casefold()):
+            schemas = {each.name: each.schema for each in operations_of(proposal.resource)}
+            if name not in schemas[proposal.operation].get("properties", ()):
+                raise Denied(f"The argument {twin} has a rule, so it cannot be given as {name}.")
 
 
 def _in_words(pin: Any) -> str:

@@ -3,9 +3,11 @@ import re
 import pytest
 from aiohttp import web
 
-from bots.tools import alias
+from bots.tools import Denied, alias
 from monstrum.core.errors import Invalid
 from resources.models import Resource
+from resources.scopes.arguments import Arguments
+from resources.scopes.base import Proposal
 from tests.support.cast import actions, apply, make_bot
 from tests.support.helpers import WebApp, free_port
 from tests.support.mcp import API_KEY
@@ -44,6 +46,31 @@ def test_argument_rules_hold_also_when_the_argument_is_left_out(owner, model, tr
     )
     owner.ask(bound("create_issue", scope=pins))
     assert tracker.calls == [("create_issue", "OPS")]
+
+
+@pytest.mark.parametrize(
+    ("pin", "good", "bad"),
+    [
+        ({"maximum": 50}, 50, [None, "1000"]),
+        ({"pattern": "^OPS"}, "OPS", [None, ["HR"]]),
+        ({"items": {"maxLength": 3}}, ["OPS"], ["HR", [["HR"]]]),
+        ({"anyOf": [{"pattern": "^OPS"}, {"const": 1}]}, 1, [None, 2]),
+        ({"type": ["number", "null"], "maximum": 50}, None, ["1000"]),
+    ],
+)
+def test_argument_rule_is_not_passed_by_a_value_of_another_type(pin, good, bad):
+    rules = Arguments().compile({"arguments": {"tool": {"x": pin}}}, [])
+    assert Arguments().check(rules, Proposal(None, None, "tool", {"x": good}))
+    for value in bad:
+        with pytest.raises(Denied, match="breaks its rule"):
+            Arguments().check(rules, Proposal(None, None, "tool", {"x": value}))
+
+
+def test_argument_rule_is_not_passed_in_another_letter_case(owner, model, tracker):
+    pins = {"arguments": {"create_issue": {"project": {"enum": ["OPS"]}}}}
+    model.script(call("create_issue", project="OPS", Project="HR"))
+    owner.ask(bound("create_issue", scope=pins))
+    assert "cannot be given as Project" in model.results()[0] and tracker.calls == []
 
 
 @pytest.mark.parametrize(

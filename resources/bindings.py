@@ -131,16 +131,19 @@ def bind_all_mcp(*, actor: Actor, holder: Holder) -> dict[str, Any]:
     return {"bound": bound, "skipped": skipped}
 
 
-def warnings(actor: Actor, bindings: Iterable[Binding]) -> list[str]:
-    said = []
-    for binding in bindings:
-        if kind := types.get(binding.resource.type):
-            idle = kind.discovers and not binding.operations
-            text = (
-                "No tool is ticked, so it grants nothing." if idle else kind.warning(actor, binding)
-            )
-            said += [f"{binding}: {text}"] if text else []
+def warning_of(actor: Actor, bindings: Iterable[Binding]) -> dict[Binding, str]:
+    """Why each will not do what its author expects, or an empty text."""
+    said = dict.fromkeys(bindings, "")
+    for kind in types.values():
+        if own := [each for each in said if each.resource.type == kind.key]:
+            for binding, text in zip(own, kind.warnings(actor, own), strict=True):
+                idle = kind.discovers and not binding.operations
+                said[binding] = "No tool is ticked, so it grants nothing." if idle else text
     return said
+
+
+def warnings(actor: Actor, bindings: Iterable[Binding]) -> list[str]:
+    return [f"{binding}: {text}" for binding, text in warning_of(actor, bindings).items() if text]
 
 
 def changed(actor: Actor, holder: Holder) -> None:

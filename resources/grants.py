@@ -1,7 +1,7 @@
 """Turns a bot's bindings into the tools and grants that the Guardian works with."""
 
 import logging
-from collections.abc import Callable, Coroutine, Iterable, Mapping
+from collections.abc import Callable, Collection, Coroutine, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -126,6 +126,19 @@ def effective(bot_id: Any, workspace_id: Any) -> QuerySet[Binding]:
     return Binding.objects.filter(
         Q(bot=bot_id) | Q(role__in=roles), resource__workspace=workspace_id
     ).select_related("resource", "credential", "role")
+
+
+def of_bots(bot_ids: Collection[int], workspace_id: int) -> dict[int, Holdings]:
+    """The holdings of several bots, in two queries."""
+    rows = Binding.objects.filter(
+        Q(bot__in=bot_ids) | Q(role__heirs__bots__in=bot_ids), resource__workspace=workspace_id
+    ).distinct()
+    bindings = {each.pk: each for each in rows.select_related("resource", "credential", "role")}
+    held: dict[int, list[Binding]] = {pk: [] for pk in bot_ids}
+    for pk, own, heir in rows.values_list("pk", "bot", "role__heirs__bots"):
+        if pk in bindings and (own or heir) in held:
+            held[own or heir].append(bindings[pk])
+    return {pk: holdings_of(each) for pk, each in held.items()}
 
 
 _current = Select(lambda: effective(Param("bot"), Param("workspace"))).derive(holdings_of)

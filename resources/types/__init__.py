@@ -69,11 +69,12 @@ class ResourceType(ABC):
     # The config keys that say where a credential is sent. To change one is to enter it again.
     destination: Sequence[str] = ()
     scopes: Sequence[Scope] = ()
+    # Operations with an allowance per binding. No aid proposes a new binding for them.
+    rationed: Sequence[str] = ()
     # True when the tools come from `discover`. They must then be ticked in a binding, one by one.
     discovers = False
     panel = ""  # A template for the resource's page.
     prefetch: Sequence[str] = ()  # What `status` reads, for lists to fetch with the resources.
-    warning_queries = False  # True keeps `warning` out of lists: it is then shown only on saving.
     addable = True  # False when its resources are made by something else than the console's form.
     timeout_seconds = 60  # A new resource's.
     own_timeout = False  # True when `execute` enforces the resource's timeout itself.
@@ -128,6 +129,10 @@ class ResourceType(ABC):
     def warning(self, actor: Actor, binding: Binding) -> str:
         """Why a valid binding will not do what its author expects."""
         return ""
+
+    def warnings(self, actor: Actor, bindings: Sequence[Binding]) -> list[str]:
+        """One `warning` for each. Override this instead, to read the database once for a list."""
+        return [self.warning(actor, each) for each in bindings]
 
     def reveal(self, credential: Credential) -> Secret:
         """What `test`, `discover` and `execute` get. Every text in it is scrubbed from results."""

@@ -42,9 +42,8 @@ def tab(request: ConsoleRequest, slug: str) -> HttpResponse:
 def listing(request: ConsoleRequest, holder: Holder) -> dict[str, Any]:
     """What `resources/_bindings.html` shows."""
     held, rows = [*bindings.held_by(request.actor, holder)], []
-    for each in held:
+    for each, warning in bindings.warning_of(request.actor, held).items():
         kind = types.get(each.resource.type)
-        warning = kind and not kind.warning_queries and kind.warning(request.actor, each)
         rows.append({"binding": each, "grant": kind and BindingGrant(each), "warning": warning})
     bound = [each.resource_id for each in held]
     servers = services.visible_resources(request.actor).filter(type="mcp").exclude(pk__in=bound)

@@ -75,6 +75,17 @@ def test_no_scope_means_no_tools_and_a_warning(owner, model, web1, scope, tools,
     owner.ask(lead)
     assert len(model.tools(1)) == tools
     assert any("gets no tools" in each for each in lead.warnings) is warned
+    assert ("gets no tools" in owner.client.get("/bots/lead/resources/").text) is warned
+
+
+def test_tab_counts_the_callees_roles_and_says_when_it_is_gone(owner, model, web1):
+    team(only("pwd"), callee=())
+    apply({"roles": [{"name": "base", "bindings": [SHELL]}, {"name": "heir", "parent": "base"}]})
+    assert "gets no tools" in owner.client.get("/bots/lead/resources/").text
+    make_bot("DBA", roles=["heir"])
+    assert "gets no tools" not in owner.client.get("/bots/lead/resources/").text
+    assert owner.api.delete("/api/v1/bots/dba/").status_code == 204
+    assert "has been deleted" in owner.client.get("/bots/lead/resources/").text
 
 
 def test_scope_counts_as_it_is_now(owner, model, web1):

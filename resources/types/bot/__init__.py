@@ -6,7 +6,7 @@ from typing import Any
 from django.db.models import Q
 from rest_framework import serializers
 
-from bots.access import visible_bots
+from bots.access import in_workspace, visible_bots
 from bots.models import Bot
 from bots.registries import dependents, guards
 from bots.runtime import hooks
@@ -37,6 +37,21 @@ class Config(schema.Schema):
     bot = _Callee(max_length=100)
 
 
+def _warning(scope: Any, callee: Bot | None, held: grants.Holdings) -> str:
+    if callee is None:
+        return "The bot that it calls has been deleted."
+    if not scope:
+        return f"It has no delegate scope, so {callee} gets no tools. List some, or write `all`."
+    if scope == chain.ALL or any(
+        entry["resource"] == offer.tool.resource
+        and offer.tool.operation in entry.get("operations", [offer.tool.operation])
+        for entry in scope
+        for offer in held.offers.values()
+    ):
+        return ""
+    return f"{callee} has been granted nothing that the delegate scope lists, so it gets no tools."
+
+
 class BotType(ResourceType):
     key = "bot"
     label = "Bot"
@@ -48,7 +63,6 @@ class BotType(ResourceType):
     timeout_seconds = 900
     own_timeout = True
     repeatable = True
-    warning_queries = True
 
     def ready(self) -> None:
         guards.add("delegation", chain.DelegationGuard())
@@ -87,19 +101,14 @@ class BotType(ResourceType):
         bot = chain.callee_of(resource)
         return {"bot": bot.slug if bot else resource.config["bot"]}
 
-    def warning(self, actor: Actor, binding: Binding) -> str:
-        callee = chain.callee_of(binding.resource)
-        if callee is None:
-            return "The bot that it calls has been deleted."
-        if not binding.scope.get("delegate"):
-            return (
-                f"It has no delegate scope, so {callee} gets no tools. List some, or write `all`."
-            )
-        ceiling = chain.Ceiling(actor.workspace_id, "", "", binding.scope["delegate"])
-        offers = grants.holdings(callee.pk, actor.workspace_id).offers.values()
-        if not (ceiling.everything or any(ceiling.permits(offer.tool) for offer in offers)):
-            return f"{callee} has been granted nothing that the delegate scope lists, so it gets no tools."
-        return ""
+    def warnings(self, actor: Actor, bindings: Sequence[Binding]) -> list[str]:
+        ids = [each.resource.config["bot_id"] for each in bindings]
+        callees = in_workspace(actor.workspace_id).in_bulk(ids)
+        held = grants.of_bots(ids, actor.workspace_id)
+        return [
+            _warning(binding.scope.get("delegate"), callees.get(pk), held[pk])
+            for binding, pk in zip(bindings, ids, strict=True)
+        ]
 
     async def test(self, resource: Resource, secret: Secret) -> str:
         bot = await db(chain.callee_of, resource)

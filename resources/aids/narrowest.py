@@ -81,6 +81,8 @@ def _candidates(
             if call.operation not in grants.BindingGrant(binding).operations:
                 data["operations"] = [*data["operations"], call.operation]
             yield binding, data
+    if call.operation in types[resource.type].rationed:
+        raise Refused("It would take a new allowance. Choose the limits yourself, in the binding.")
     bases = [_widened(context, binding, call) for binding in held]
     for data in bases or [{"resource": resource.name, "scope": {}}]:
         for scope in types[resource.type].scopes:

@@ -82,6 +82,7 @@ class Web3(ResourceType):
     credential = Credential
     destination = ("rpc_url", "chain_id")
     scopes = (Recipients(), Amounts())
+    rationed = (SEND,)
     panel = "resources/web3/_panel.html"
 
     def operations(self, resource: Resource) -> Sequence[Operation]:

@@ -7,6 +7,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
+from bots.history.access import timeline
 from bots.tools import alias
 from monstrum.audit.models import Entry
 from monstrum.core.errors import Invalid
@@ -61,6 +62,20 @@ def test_transfers_are_listed_newest_first(owner, outsider, use, chain):
     assert (last["sender"], last["recipient"]) == (chain.address, chain.payee)
     assert last["state"] == "confirmed" and last["hash"] in said
     assert outsider.api.get(url).status_code == 404
+
+
+def test_denial_offers_a_recipient_but_never_a_new_allowance(owner, use, chain):
+    def offer(bot, to):
+        task = owner.ask(bot, call=(SEND, {"to": to, "amount": "1"}))
+        denial = timeline(task).get(action="tool.denied")
+        return owner.api.get(f"/api/v1/tasks/{task.pk}/denials/{denial.pk}/rule/")
+
+    assert offer(make_bot(), chain.payee).status_code == 409
+    bot = bound(chain, limit := {"asset": "ETH", "per_day": "1"})
+    widened = offer(bot, chain.other).json()["after"]["scope"]
+    assert widened == {"recipients": [chain.payee, chain.other], "limits": [limit]}
+    assert "Confirmed" in use(bot, "transfer.send", to=chain.payee, amount="1")
+    assert "new allowance" in offer(bot, chain.payee).text
 
 
 def test_tokens_are_read_and_sent(use, chain, token_code):

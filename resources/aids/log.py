@@ -10,6 +10,7 @@ from uuid import UUID
 
 from django.utils import timezone
 
+from bots.history.models import Message
 from bots.models import Bot
 from bots.runtime import guardian
 from bots.tools import Arguments, RunContext
@@ -105,3 +106,14 @@ def read(
             key = (past.circumstances, past.tool, text, past.tainted)
             calls.setdefault(key, past).tasks.update(past.tasks)
     return [*calls.values()], True
+
+
+def redirects(actor: Actor, bot: Bot, days: int) -> dict[str, list[Arguments]]:
+    """By call, the further arguments that it was sent on to, which had to fit its rules too."""
+    rows = Message.objects.filter(
+        task__workspace=actor.workspace_id,
+        task__bot=bot,
+        task__created_at__gte=timezone.now() - timedelta(days=days + 1),
+        data__has_key="redirects",
+    )
+    return {str(pk): data["redirects"] for pk, data in rows.values_list("pk", "data")}

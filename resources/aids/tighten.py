@@ -8,6 +8,7 @@ from django.db import transaction
 from rest_framework import serializers
 
 from bots.models import Bot
+from bots.tools import Arguments
 from monstrum.core.actor import Actor
 from monstrum.core.errors import Refused
 from monstrum.core.schema import Lines, Schema
@@ -39,7 +40,7 @@ def propose(*, actor: Actor, bot: Bot, days: int = log.DAYS) -> Tightening:
     calls, complete = log.read(actor, [bot], days, ["tool.allowed"])
     if not complete:
         raise Refused(f"There are more than {log.MAX_ENTRIES:,} calls. Choose fewer days.")
-    used = _by_binding(actor, calls)
+    used, redirects = _by_binding(actor, calls), log.redirects(actor, bot, days)
     held = grants.holdings(bot.pk, actor.workspace_id).grants
     proposals = []
     for binding in bindings.held_by(actor, bot):
@@ -49,7 +50,7 @@ def propose(*, actor: Actor, bot: Bot, days: int = log.DAYS) -> Tightening:
             continue
         if not used[binding.pk]:
             continue
-        after, note = _narrowed(actor, held[binding.pk], used[binding.pk])
+        after, note = _narrowed(actor, held[binding.pk], used[binding.pk], redirects)
         if after != bindings.describe(binding):
             proposals.append(Proposed(f"Narrow {binding.resource}", binding, after, note))
     busy = {held[pk].binding.role_id for pk in used}
@@ -86,13 +87,16 @@ def _by_binding(actor: Actor, calls: list[log.Past]) -> dict[int, list[log.Past]
 
 
 def _narrowed(
-    actor: Actor, grant: BindingGrant, calls: list[log.Past]
+    actor: Actor, grant: BindingGrant, calls: list[log.Past], redirects: dict[str, list[Arguments]]
 ) -> tuple[dict[str, Any], str]:
     """Each scope's proposal is taken only if the Guardian then decides the calls as it does now."""
     binding = grant.binding
     offers = grants.holdings_of([binding]).offers
     used = [
-        Used(offers[call.tool].tool.operation, call.arguments) for call in calls for _ in call.tasks
+        Used(offers[call.tool].tool.operation, arguments)
+        for call in calls
+        for call_id in call.tasks
+        for arguments in (call.arguments, *redirects.get(call_id, ()))
     ]
     before = data = bindings.describe(binding)
     if (names := {each.operation for each in used}) != grant.operations.keys():

@@ -27,12 +27,16 @@ async def fetch(call: BoundCall, resource: Resource) -> Output:
         Domains().compile(each.scope, [r for r in each.ask if "." in r]) for each in call.limits
     ]
 
+    hops: dict[str, None] = {}
+
     def allow(hop: URL) -> None:
         hop = parse_url(str(hop))
         for rules in limits:
             rules.admitting(hop)
             if (why := rules.why_ask(hop)) and hop.host != url.host:
                 raise Denied(f"{why} Fetch {hop} itself.")
+        if hop.host != url.host:
+            hops[str(hop.origin())] = None
 
     try:
         reply = await outbound.fetch(
@@ -55,7 +59,8 @@ async def fetch(call: BoundCall, resource: Resource) -> Output:
     text = _page(text, int(call.arguments.get("offset", 0)))
     if reply.url != url:
         text = f"Redirected to {reply.url}\n\n{text}"
-    return Output(text, data={"web_url": str(url)})
+    redirects = {"redirects": [{"url": each} for each in hops]} if hops else {}
+    return Output(text, data={"web_url": str(url), **redirects})
 
 
 def _page(text: str, offset: int) -> str:

@@ -244,6 +244,13 @@ def test_delegate_scope_holds_at_a_redirect_and_the_members_url_is_passed_on(own
     assert model.results() == ["Denied at a redirect: No domain rule allows other.test."]
 
 
+def test_tighten_keeps_the_site_that_a_fetch_was_redirected_to(owner, model, site):
+    model.script(fetch(site.url("/move?to=a.docs.test")))
+    owner.ask(bound("docs.test", "*.docs.test"))
+    [proposal] = owner.api.get("/api/v1/bots/ops/tighten/").json()["proposals"]
+    assert proposal["after"]["scope"] == {"domains": ["a.docs.test", "docs.test"]}
+
+
 def test_strangers_url_asks_unless_a_domain_rule_names_it(owner, model, site):
     for domains, held in (([], True), (["docs.test"], False)):
         model.script(fetch(site.url("/text")))

@@ -36,4 +36,4 @@ _by_protocol = ProtocolTypeRouter(
         ),
     }
 )
-application = behind_tls(_by_protocol)  # type: ignore[arg-type]
+application = behind_tls(_by_protocol)

@@ -66,7 +66,7 @@ def require_room(workspace_id: int, bot: Bot) -> None:
         raise Refused(own.used_up)
     for key, stopped_at in _stopped(bot=own.key, workspace=_key(workspace_id)):
         cap = own if key == own.key else of_workspace(workspace_id)
-        if cap.limit is not None and cap.limit <= stopped_at:
+        if cap.limit is not None and cap.limit <= (stopped_at or 0):
             raise Refused(cap.used_up)
 
 

@@ -47,6 +47,10 @@ class ActorViewSet(viewsets.GenericViewSet):
             raise Http404
         return self.visible()
 
+    def paginate_queryset(self, queryset: Any) -> Any:
+        """Declared again because it takes any sequence, which DRF's stubs do not say."""
+        return super().paginate_queryset(queryset)
+
     def get_serializer_context(self) -> dict[str, Any]:
         known = not getattr(self, "swagger_fake_view", False)
         return {**super().get_serializer_context(), **({"actor": self.actor} if known else {})}

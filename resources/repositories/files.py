@@ -164,7 +164,7 @@ async def grep(checkout: Checkout, scopes: paths.Scopes, arguments: Arguments) -
     )
     if done.status not in (0, 1, None):
         raise ToolError(f"The search failed: {done.errors.strip()[:300]}")
-    matches, visible = [], dict[str, bool]()
+    matches, visible = list[str](), dict[str, bool]()
     rest, at = done.output.decode(errors="replace"), 0
     # Each match is path NUL number NUL text LF. A path may hold a line feed; the text cannot.
     while len(matches) <= MAX_MATCHES and (end := rest.find("\n", rest.find("\0", at) + 1)) > at:

@@ -125,7 +125,7 @@ class PassageSchema(Schema):
     document = serializers.CharField()
     page = serializers.IntegerField(allow_null=True)
     heading = serializers.CharField()
-    label = serializers.CharField()
+    label = serializers.CharField()  # type: ignore[assignment]
     url = serializers.CharField()
 
 

@@ -55,7 +55,7 @@ class MemoryEntrySchema(FactSchema):
         style={"width": 8, "list": "memory-targets"},
     )
     audience = Choice(Memory.Audience.choices, required=False, initial="members", label="Used for")
-    source = Choice(Memory.Source.choices, required=False)
+    source = Choice(Memory.Source.choices, required=False)  # type: ignore[assignment]
     unverified = serializers.BooleanField(required=False)
 
 

@@ -34,6 +34,10 @@ def due() -> list[int]:
     return [*_unfinished().filter(leases.free()).order_by("pk").values_list("pk", flat=True)[:200]]
 
 
+def _claim(key: str) -> Document | None:
+    return leases.claim(_unfinished(), key, status=Document.Status.INDEXING, tries=F("tries") + 1)
+
+
 async def index(key: str) -> None:
     if key in _queued:  # Every sweep asks again for what is waiting for a slot.
         return
@@ -43,8 +47,7 @@ async def index(key: str) -> None:
     finally:
         _queued.discard(key)
     try:
-        taken = {"status": Document.Status.INDEXING, "tries": F("tries") + 1}
-        if document := await db(leases.claim, _unfinished(), key, **taken):
+        if document := await db(_claim, key):
             with leases.hold(document), suppress(leases.LeaseLost, Original.DoesNotExist):
                 await _index(document)
     finally:

@@ -48,7 +48,7 @@ def due() -> list[int]:
 @transaction.atomic
 def _claim(key: str) -> Site | None:
     base = Resource.objects.filter(pk=key, type=services.TYPE).first()
-    if not (base and _is_due(base.config, Site.objects.filter(pk=key).first())):
+    if not (base and _is_due(base.config, Site.objects.filter(resource=base).first())):
         return None
     Site.objects.get_or_create(resource=base)
     fresh = {"requested": False, "synced_at": None, "pages_done": 0, "pages_total": 0}
@@ -158,7 +158,7 @@ async def _page(sitemap: str, address: str) -> tuple[str, bytes | None, str]:
 @transaction.atomic
 def _keep(site: Site, address: str, kind: str, data: bytes | None, error: str) -> None:
     leases.write(site, pages_done=site.pages_done + 1)
-    page = {"resource": site.resource, "name": address}
+    page: dict[str, Any] = {"resource": site.resource, "name": address}
     if data is not None:
         services.store(site.resource, address, kind, data, synced=True)
     elif error:  # What was read before stays searchable.

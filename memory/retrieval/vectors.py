@@ -49,7 +49,9 @@ def nearest(model: Any, shelves: Sequence[str], probe: Probe) -> list[int]:
     if not matrix.ids:
         return []
     asked = np.frombuffer(probe.vector, np.int8).astype(np.float32)
-    scores = np.concatenate([block @ asked for block in _blocks(matrix.values)]) / matrix.norms
+    # Not `@`, which may hand each block to BLAS threads that spin on every core.
+    products = [np.einsum("ij,j->i", block, asked) for block in _blocks(matrix.values)]
+    scores = np.concatenate(products) / matrix.norms
     best = np.argpartition(-scores, min(NEAREST, len(scores) - 1))[:NEAREST]
     return [matrix.ids[at] for at in best[np.argsort(-scores[best])] if scores[at] > 0]
 

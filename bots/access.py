@@ -11,6 +11,8 @@ from monstrum.core.text import storable
 from monstrum.workspaces import gates
 
 REGULAR_CHAT = "regular-chat"  # Its `system_key` and its slug.
+DEVELOP = "develop"
+PINNED = (REGULAR_CHAT, DEVELOP)  # Built-in bots that are offered only where a chat starts.
 
 
 def in_workspace(workspace_id: int | Param) -> QuerySet[Bot]:
@@ -34,8 +36,8 @@ def visible_bots(actor: Actor) -> QuerySet[Bot]:
 
 
 def listed_bots(actor: Actor) -> QuerySet[Bot]:
-    """The visible bots that have a card. Regular Chat is offered only where a chat starts."""
-    return visible_bots(actor).exclude(system_key=REGULAR_CHAT)
+    """The visible bots that have a card."""
+    return visible_bots(actor).exclude(system_key__in=PINNED)
 
 
 def can_use(actor: Actor, bot: Bot) -> bool:

@@ -41,7 +41,7 @@ def by_group(
     placed = [
         (bot, *places.get(bot.pk, (None, None)))
         for bot in (access.visible_bots(actor) if bots is None else bots)
-        if bot.system_key != access.REGULAR_CHAT
+        if bot.system_key not in access.PINNED
     ]
     for bot, group, _ in sorted(placed, key=lambda each: (each[2] is None, each[2] or 0)):
         sections.get(group, sections[None]).bots.append(bot)

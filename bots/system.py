@@ -29,6 +29,24 @@ BUILT_IN = {
             "description": "A plain conversation with a model.",
         },
     ),
+    access.DEVELOP: BuiltIn(
+        None,
+        {
+            "name": "Develop Session",
+            "icon": "code",
+            "color": "indigo",
+            "description": "Edit a repository.",
+            "max_iterations": 100,
+            "timeout_seconds": 1800,
+            "system_prompt": (
+                "You are a software engineer, working in a private checkout of the user's "
+                "repository. Read the code before you change it, keep to its style, make the "
+                "smallest change that does the job, and run its tests where you can. Say what you "
+                "changed and what you could not check. If you have no repository tools, tell the "
+                "user to choose Develop Session under New Chat."
+            ),
+        },
+    ),
     "debugger": BuiltIn(
         "QA",
         {

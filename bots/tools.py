@@ -98,6 +98,7 @@ class Output:
     is_error: bool = False
     tainted: bool | None = None  # None: tainted unless the grant is `trusted`.
     data: dict[str, Any] = field(default_factory=dict)  # For the timeline, not for the model.
+    final: str = ""  # Ends the turn as its answer, unless another call makes the task wait.
 
 
 class Grant(ABC):

@@ -13,10 +13,13 @@ class MemoryConfig(AppConfig):
         from memory.retrieval import embedding
         from monstrum.core import console, work
         from monstrum.core.manifest import sections
-        from resources.types import types
+        from resources.types import platform, types
 
         registries.prompt_sections.add("memory", selection.prompt_section, order=90)
         registries.tool_sources.add("memory", tools.offers)
+        for operation in tools.OPERATIONS:
+            tool = platform.BuiltIn(operation, tools.execute, operation.name == "memory_remember")
+            platform.built_in.add(operation.name, tool, order=60)
         registries.tabs.add("bot-memory", registries.Tab("Memory"), order=60)
         # Last, because an entry may name the bot's channels and schedules.
         registries.parts.add("memory_settings", manifest.policy, order=89)

@@ -20,6 +20,11 @@ logger = logging.getLogger(__name__)
 
 # Limits from outside the binding that an executor must keep too.
 outer_limits = Registry[Callable[[Call], Coroutine[Any, Any, list[Limit]]]]()
+# Expressions of a bot's id and its workspace's. Each binding in `holdings` carries their values
+# under these keys, so that they cost no query of their own.
+facts = Registry[Callable[[Param, Param], Any]]()
+# Tools that follow from those offered so far.
+companions = Registry[Callable[[RunContext, Mapping[str, Offer]], Mapping[str, Offer]]]()
 
 
 class BoundTool(Tool):
@@ -141,7 +146,12 @@ def of_bots(bot_ids: Collection[int], workspace_id: int) -> dict[int, Holdings]:
     return {pk: holdings_of(each) for pk, each in held.items()}
 
 
-_current = Select(lambda: effective(Param("bot"), Param("workspace"))).derive(holdings_of)
+def _with_facts() -> QuerySet[Binding]:
+    ids = Param("bot"), Param("workspace")
+    return effective(*ids).annotate(**{key: build(*ids) for key, build in facts.items()})
+
+
+_current = Select(_with_facts).derive(holdings_of)
 
 
 def holdings(bot_id: int, workspace_id: int) -> Holdings:
@@ -149,4 +159,8 @@ def holdings(bot_id: int, workspace_id: int) -> Holdings:
 
 
 def offers(context: RunContext) -> Mapping[str, Offer]:
-    return holdings(context.bot.pk, context.workspace_id).offered(context)
+    offered = holdings(context.bot.pk, context.workspace_id).offered(context)
+    for companion in companions.values():
+        if more := companion(context, offered):
+            offered = {**offered, **more}
+    return offered

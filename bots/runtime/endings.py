@@ -39,6 +39,11 @@ def hand_back(run: Run) -> Step:
     return _finish(run, Task.Status.COMPLETED, result.text, "")
 
 
+def end_with(run: Run, text: str) -> Step:
+    run.say("assistant", [Text(text)])
+    return _finish(run, Task.Status.COMPLETED, text, "")
+
+
 def fail(run: Run, error: str, cut: Ask | None = None) -> Step:
     return _finish(run, Task.Status.FAILED, _keep_draft(run, cut), error)
 

@@ -52,7 +52,8 @@ def clean(output: Output, tainted: bool, secrets: Iterable[Any] = ()) -> Output:
     data = (
         _scrub_json(msgspec.to_builtins(storable_json(output.data)), secrets) if output.data else {}
     )
-    return Output(storable(text) or "(no output)", output.is_error, tainted, data)
+    final = output.final and storable(scrub(output.final, secrets))
+    return Output(storable(text) or "(no output)", output.is_error, tainted, data, final)
 
 
 def _scrub_json(value: Any, secrets: Iterable[Any]) -> Any:

@@ -67,7 +67,7 @@ class _OwnPlan(Grant):
     trusted = True
 
     async def execute(self, call: Call) -> Output:
-        await db(_report, call.context, call.arguments["steps"])
+        await db(report, call.context, call.arguments["steps"])
         return Output("The plan is updated.")
 
 
@@ -127,7 +127,7 @@ def for_prompt(run: Run) -> str:
 
 
 @transaction.atomic
-def _report(context: RunContext, steps: list[dict[str, Any]]) -> None:
+def report(context: RunContext, steps: list[dict[str, Any]]) -> None:
     task = Task.objects.select_for_update().get(pk=str(context.task_id))
     plan = [{"text": step["text"], "status": step["status"]} for step in steps]
     if task.plan and context.bot.reasoning_mode == Bot.Mode.PLANNING:

@@ -87,6 +87,7 @@ class Run:
         self.on_fallback = self.blocked = False
         self.window: int | None = None  # What the context must be, judging by an overflow.
         self.planned_at: int | None = None
+        self.final = ""  # What a tool has given as the turn's answer.
         self.logged_prompt: object = None
         self.usage = Counter[str]()
         self._clock = time.monotonic() - task.active_seconds

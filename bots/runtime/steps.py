@@ -119,6 +119,8 @@ def _advance(run: Run) -> Step:
         return endings.pass_on(run.task)
     if run.task.mode == Task.Mode.TOOL:
         return endings.hand_back(run)
+    if run.final:
+        return endings.end_with(run, run.final)
     if name := toolcalls.stuck_on(run):
         return endings.stop_at_limit(run, f"Stopped: the same call to {name} failed three times.")
     if run.task.iterations >= run.context.bot.max_iterations:

@@ -97,6 +97,7 @@ def record_result(run: Run, row: Message, output: Output | None, seconds: float)
         return
     if output.tainted:
         run.taint()
+    run.final = "\n\n".join(filter(None, [run.final, output.final]))
     run.log("tool.result", result_of(row).name, ms=round(seconds * 1000), **finish_row(row, output))
 
 

@@ -1,6 +1,8 @@
 """Runs a delegation. The answer always reaches the caller by one path: `on_finished`."""
 
 import asyncio
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NoReturn
 from uuid import UUID
 
@@ -9,7 +11,7 @@ from django.http import Http404
 
 from bots.history.models import Conversation, Task
 from bots.runtime import runner, tasks
-from bots.tools import Output, RunContext, Suspend, ToolError
+from bots.tools import Call, Output, RunContext, Suspend, ToolError
 from monstrum.core.actor import Actor
 from monstrum.core.db import db
 from monstrum.core.errors import Invalid, Refused, describe
@@ -30,28 +32,53 @@ def first_sender(context: RunContext, name: str) -> Actor | None:
 
 
 async def delegate(call: BoundCall, resource: Resource) -> NoReturn:
-    child = await db(_child_for, call, resource)
+    await run_child(call, partial(_start_callee, call, resource), resource.timeout_seconds)
+
+
+async def run_child(call: Call, start: Callable[[Task], Task], seconds: int) -> NoReturn:
+    """Answer a call with a child task. `start` gets the parent, and is called once per call."""
+    child = await db(_child_for, call, start)
     try:
-        async with asyncio.timeout(resource.timeout_seconds):
+        async with asyncio.timeout(seconds):
             await runner.run_and_wait(child)
     except TimeoutError:
-        reason = f"It did not answer within {resource.timeout_seconds} s, so it was cancelled."
+        reason = f"It did not answer within {seconds} s, so it was cancelled."
         await db(tasks.abort, Actor.system(child.workspace_id), child, reason)
     # If the child has ended, its answer is delivered already and the caller goes straight on.
     raise Suspend
 
 
 @transaction.atomic
-def _child_for(call: BoundCall, resource: Resource) -> Task:
-    context = call.context
-    assert context.task_id
+def _child_for(call: Call, start: Callable[[Task], Task]) -> Task:
     # The lock keeps a cancellation from missing the child, and a second process from making two.
-    parent = Task.objects.select_for_update().get(pk=context.task_id)
+    parent = Task.objects.select_for_update().get(pk=str(call.context.task_id))
     if parent.finished_at:
         raise ToolError("The task has ended.")
     for child in parent.children.filter(source="bot"):
         if _call_of(child) == call.id:
             return child
+    return start(parent)
+
+
+def submit_child(context: RunContext, parent: Task, **task: Any) -> Task:
+    """The child has its parent's audience and taint. `task` is the rest, for `tasks.submit`."""
+    try:
+        return tasks.submit(
+            source="bot",
+            stranger=context.audience != "members",
+            tainted=context.tainted,
+            parent=parent,
+            launch="caller",
+            **task,
+        )
+    except (Invalid, Refused) as error:
+        raise ToolError(describe(error)) from None
+    except Http404:
+        raise ToolError(f"{task['bot']} is not open to whoever started this request.") from None
+
+
+def _start_callee(call: BoundCall, resource: Resource, parent: Task) -> Task:
+    context = call.context
     callee, sender = chain.callee_of(resource), first_sender(context, parent.requester)
     if callee is None or sender is None:
         raise ToolError(f"{resource} cannot be reached for this request any more.")
@@ -65,23 +92,17 @@ def _child_for(call: BoundCall, resource: Resource) -> Task:
         "kind": context.kind,
     }
     earlier = _earlier(parent, link) if call.arguments.get("follow_up") else None
-    try:
-        return tasks.submit(
-            actor=sender,
-            bot=callee,
-            instruction=call.arguments["instruction"],
-            source="bot",
-            conversation=earlier,
-            stranger=context.audience != "members",
-            tainted=context.tainted,
-            origin={**context.origin, "delegation": [*chain.links_of(context.origin), link]},
-            parent=parent,
-            launch="caller",
-        )
-    except (Invalid, Refused) as error:
-        raise ToolError(describe(error)) from None
-    except Http404:
-        raise ToolError(f"{callee} is not open to whoever started this request.") from None
+    # Another bot is no subagent, and does not work in its caller's files.
+    origin = {k: v for k, v in context.origin.items() if k not in ("subagent", "checkout")}
+    return submit_child(
+        context,
+        parent,
+        actor=sender,
+        bot=callee,
+        instruction=call.arguments["instruction"],
+        conversation=earlier,
+        origin={**origin, "delegation": [*chain.links_of(context.origin), link]},
+    )
 
 
 def _earlier(parent: Task, link: dict[str, Any]) -> Conversation | None:
@@ -105,7 +126,7 @@ def _earlier(parent: Task, link: dict[str, Any]) -> Conversation | None:
 
 def _call_of(task: Task) -> UUID | None:
     """The call that this task answers."""
-    links = chain.links_of(task.origin)
+    links = [task.origin["subagent"]] if "subagent" in task.origin else chain.links_of(task.origin)
     mine = task.source == "bot" and links and links[-1]["task"] == str(task.parent_id)
     return UUID(links[-1]["call"]) if mine else None
 

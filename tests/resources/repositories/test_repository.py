@@ -171,7 +171,7 @@ def test_what_a_command_plants_is_never_run_or_followed_outside(use, owner, orig
 
 def test_read_only_mode_removes_the_writers_and_mounts_read_only(use, model, owner):
     results = use(coder(read_only=True), call("code__Write", path="a", content=""), bash("touch a"))
-    assert model.tools() == ["code__Read", "code__Glob", "code__Grep", "code__Bash"]
+    assert model.tools() == ["code__Read", "code__Glob", "code__Grep", "code__Bash", "Agent"]
     assert results[0].startswith("Denied")
     assert "Read-only file system" in results[1]
 

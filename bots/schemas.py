@@ -164,7 +164,7 @@ class BotSchema(ModelSchema):
             },
             "read_only": {
                 "label": "Read-only mode",
-                "help_text": "Of the tools that it was granted, it gets only those that change nothing.",
+                "help_text": "It cannot change a repository's files. Its other tools stay as granted.",
             },
             "restricted": {
                 "label": "Restrict who can use this bot",

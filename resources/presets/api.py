@@ -26,7 +26,8 @@ class BotTemplateSchema(serializers.Serializer):
 
 
 class DevelopSessionSchema(serializers.Serializer):
-    conversation = serializers.UUIDField(source="pk")
+    conversation = serializers.UUIDField(source="pk", read_only=True)
+    repository = serializers.CharField(write_only=True)
 
 
 class BotTemplateViewSet(ActorViewSet):
@@ -49,7 +50,7 @@ class BotTemplateViewSet(ActorViewSet):
 class DevelopSessionViewSet(ActorViewSet):
     serializer_class = DevelopSessionSchema
 
-    @extend_schema(request=develop.DevelopSchema, responses={201: DevelopSessionSchema})
+    @extend_schema(responses={201: DevelopSessionSchema})
     def create(self, request: Request) -> Response:
         return self.show(develop.start(actor=self.actor, data=self.body), 201)
 

@@ -1,6 +1,7 @@
 from typing import Any
 
 from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.routers import SimpleRouter
@@ -8,6 +9,10 @@ from rest_framework.routers import SimpleRouter
 from bots.access import get_bot
 from monstrum.core.viewsets import ActorViewSet, ServiceViewSet
 from resources.subagents import services
+
+
+class SubagentNamesSchema(serializers.Serializer):
+    subagents = serializers.ListField(child=serializers.CharField())
 
 
 class SubagentViewSet(ServiceViewSet):
@@ -32,7 +37,7 @@ class BotSubagentViewSet(ActorViewSet):
         shown = self.get_serializer(self.paginate_queryset(rows), many=True)
         return self.get_paginated_response(shown.data)
 
-    @extend_schema(request=services.PickSchema, responses=services.SubagentSchema(many=True))
+    @extend_schema(request=SubagentNamesSchema, responses=services.SubagentSchema(many=True))
     def create(self, request: Request, slug: str) -> Response:
         """Replace the bot's custom subagents."""
         services.pick(actor=self.actor, bot=get_bot(self.actor, slug), data=self.body)

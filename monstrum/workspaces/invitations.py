@@ -40,6 +40,7 @@ def invite(*, actor: Actor, data: dict[str, Any]) -> tuple[Invitation, str]:
     invitation = Invitation.objects.create(
         workspace_id=actor.workspace_id,
         name=values["name"],
+        email=values.get("email", ""),
         digest=access.token_digest(secret),
         invited_by=User.objects.get(pk=actor.user_id or 0),
         expires_at=timezone.now() + timedelta(days=values["days"]),
@@ -78,5 +79,7 @@ def accept(*, secret: str, user: User | None, data: dict[str, Any]) -> User:
     payload = {"id": invitation.pk, "invited_by": invitation.invited_by}
     audit.record(actor, "invitation.accepted", invitation, payload)
     held = UserRole.objects.filter(workspace=invitation.workspace_id, memberships__user=person)
-    members.assign(actor, person, [*held, *given])
+    member = members.assign(actor, person, [*held, *given])
+    if invitation.email and invitation.email.lower() == person.email.lower():
+        audit.save(actor, "member", member, {"email_vouched": True})
     return person

@@ -9,7 +9,7 @@ from django.db.models import QuerySet
 
 from monstrum.audit import log as audit
 from monstrum.core.actor import Actor
-from monstrum.core.errors import Refused
+from monstrum.core.errors import Invalid, Refused
 from monstrum.core.schema import validate
 from monstrum.workspaces import gates, roles
 from monstrum.workspaces.models import ApiToken, Invitation, Membership, User, UserRole
@@ -47,8 +47,14 @@ def dismiss(actor: Actor, member: Membership) -> None:
 def save_member(*, actor: Actor, member: Membership, data: dict[str, Any]) -> Membership:
     actor.require("members.manage")
     old = set(member.roles.all())
-    new = set(validate(MemberSchema, data, member, actor=actor).get("roles", old))
+    values = validate(MemberSchema, data, member, actor=actor)
+    new = set(values.get("roles", old))
     roles.require_held(actor, old ^ new)
+    if (vouched := values.get("email_vouched", member.email_vouched)) != member.email_vouched:
+        roles.require_held(actor, old)  # The address's owner can come to act as this member.
+        if vouched and not member.user.email:
+            raise Invalid({"email_vouched": f"{member} has no email address."})
+        audit.save(actor, "member", member, {"email_vouched": vouched})
     return assign(actor, member.user, new)
 
 

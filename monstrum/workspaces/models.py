@@ -37,6 +37,7 @@ class Membership(models.Model):
     workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="memberships")
     user = models.ForeignKey(User, models.CASCADE, related_name="memberships")
     roles = models.ManyToManyField(UserRole, blank=True, related_name="memberships")
+    email_vouched = models.BooleanField(default=False)  # By an administrator or an invitation.
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["workspace", "user"], name="one_membership")]
@@ -67,6 +68,7 @@ class Invitation(models.Model):
 
     workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="invitations")
     name = models.CharField(max_length=100)  # Whom it is meant for.
+    email = models.EmailField(blank=True)  # Vouched for, if the account that joins has it.
     roles = models.ManyToManyField(UserRole, related_name="invitations")
     digest = models.CharField(max_length=64, unique=True)
     invited_by = models.ForeignKey(User, models.CASCADE, related_name="+")

@@ -87,7 +87,13 @@ class MemberSchema(ModelSchema):
 
     class Meta:
         model = Membership
-        fields = ["username", "email", "active", "roles"]
+        fields = ["username", "email", "active", "roles", "email_vouched"]
+        extra_kwargs = {
+            "email_vouched": {
+                "label": "I vouch for their email address",
+                "help_text": "A gateway that links members by email may then link them.",
+            }
+        }
 
 
 class UserSchema(ModelSchema):
@@ -110,13 +116,14 @@ class InvitationSchema(ModelSchema):
 
     class Meta:
         model = Invitation
-        fields = ["id", "name", "roles", "days", "invited_by", "expires_at", "url"]
+        fields = ["id", "name", "email", "roles", "days", "invited_by", "expires_at", "url"]
         read_only_fields = ["expires_at"]
         extra_kwargs = {
             "name": {
                 "label": "For",
                 "help_text": "A note for you. Whoever has the link can use it.",
-            }
+            },
+            "email": {"help_text": "If they join with this address, it counts as verified."},
         }
 
 

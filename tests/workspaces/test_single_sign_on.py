@@ -5,6 +5,7 @@ from django.test import Client
 from playwright.sync_api import expect
 
 from monstrum.audit.models import Entry
+from monstrum.workspaces import addresses
 from monstrum.workspaces.models import IdentityProvider, Membership, User, UserRole
 from tests.support.browser import assert_accessible, shot
 from tests.support.cast import apply, export
@@ -72,6 +73,20 @@ def test_same_name_or_email_never_opens_an_existing_account(issuer, owner):
     issuer.claims |= {"email": "other@example.org", "preferred_username": "Owner"}
     user = sign_in().wsgi_request.user
     assert user.is_authenticated and user.username.lower() != "owner"
+
+
+def test_an_address_is_verified_only_while_the_provider_says_so_of_that_address(issuer):
+    mine = "new@example.org"
+    for email, verified, owned in [
+        (mine, False, False),
+        (mine.upper(), True, True),
+        ("other@example.org", True, False),
+        (mine, "false", False),
+    ]:
+        issuer.claims |= {"email": email, "email_verified": verified}
+        user = sign_in().wsgi_request.user
+        found = addresses.owner_of(Membership.objects.get().workspace_id, mine)
+        assert found == (user if owned else None)
 
 
 def test_member_connects_their_own_account(issuer, teammate):

@@ -50,7 +50,7 @@ def member(request: ConsoleRequest, pk: int) -> HttpResponse:
     row = get_object_or_404(members.managed(actor), pk=pk)
     form = Form(request, schemas.MemberSchema(row, context={"actor": actor}))
     if _submit(form, lambda data: members.save_member(actor=actor, member=row, data=data)):
-        messages.success(request, f"The roles of {row} are saved.")
+        messages.success(request, f"{row} is saved.")
         return redirect("people")
     return render(request, "workspaces/member.html", {"form": form, "member": row})
 

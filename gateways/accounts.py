@@ -1,5 +1,6 @@
 """The channel object of each gateway. It is kept, with the tokens it has fetched, until they change."""
 
+from gateways import missing
 from gateways.channels import Channel
 from gateways.channels.messages import ChannelError
 from gateways.models import Gateway
@@ -9,6 +10,8 @@ _open: dict[str, tuple[object, Channel]] = {}
 
 
 def channel_of(gateway: Gateway) -> Channel:
+    if gateway.kind is missing.Missing:
+        raise ChannelError(missing.REASON, permanent=True)
     settings = (gateway.config, gateway.secret)
     known = _open.get(gateway.key)
     if known is None or known[0] != settings:

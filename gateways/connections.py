@@ -11,7 +11,7 @@ from django.conf import settings
 from django.db.models import F
 from django.urls import reverse
 
-from gateways import inbox
+from gateways import inbox, missing
 from gateways.accounts import channel_of
 from gateways.channels import channels
 from gateways.channels.formatting import literal
@@ -44,6 +44,8 @@ def announce() -> None:
 
 def state_of(gateway: Gateway) -> tuple[str, str]:
     """A word for how the gateway is doing, and what is wrong."""
+    if gateway.kind is missing.Missing:
+        return State.FAILED, missing.REASON
     if not gateway.enabled:
         return "disabled", ""
     if not gateway.kind.connects(gateway.config):

@@ -9,6 +9,7 @@ from django.utils import timezone
 from bots.history.models import Conversation
 from bots.models import Bot
 from gateways.channels import Channel, channels
+from gateways.missing import Missing
 from monstrum.core.console import public_url
 from monstrum.core.leases import Leased
 from monstrum.core.secrets import SealedField, unseal
@@ -50,7 +51,7 @@ class Gateway(models.Model):
 
     @property
     def kind(self) -> builtins.type[Channel]:
-        return channels[self.type]
+        return channels.get(self.type, Missing)
 
     @property
     def owner(self) -> str:

@@ -20,6 +20,7 @@ from monstrum.core import limits
 from monstrum.core.actor import Actor
 from monstrum.core.errors import Invalid, Refused
 from monstrum.core.text import storable
+from monstrum.workspaces import addresses
 from monstrum.workspaces.access import actor_by_id
 from monstrum.workspaces.models import User
 
@@ -35,7 +36,7 @@ class Speaker:
 
 
 def note_sender(gateway: Gateway, message: Incoming, profile: Profile) -> Sender:
-    """The sender's row, with their current name, and linked if their email is a member's."""
+    """The sender's row, with their current name, and linked if a member has their email."""
     name = " ".join(storable(message.sender_name or profile.name).split())[:60]
     sender, _ = Sender.objects.get_or_create(
         {"name": name}, gateway=gateway, external_id=message.sender
@@ -43,19 +44,16 @@ def note_sender(gateway: Gateway, message: Incoming, profile: Profile) -> Sender
     if name and name != sender.name:
         sender.name = name
         sender.save(update_fields=["name"])
-    if gateway.match_email and profile.email and not sender.user_id:
-        members = User.objects.filter(memberships__workspace=gateway.workspace_id)
-        match [*members.filter(email__iexact=storable(profile.email))[:2]]:
-            case [user]:
-                actor = Actor.system(gateway.workspace_id, via="gateway")
-                values = {"user": user, "by_email": True, "code": None}
-                audit.save(actor, "sender", sender, values, bot_id=gateway.bot_id)
-                # A member types their own address, so its owner must get to see the match.
-                text = (
-                    f"Your email address links you to the account {literal(user.username)}. "
-                    "If that is not yours, tell an administrator."
-                )
-                outbox.queue(gateway, f"matched:{sender.pk}:{user.pk}", message.place, text)
+    matching = gateway.match_email and profile.email and not sender.user_id
+    if matching and (user := addresses.owner_of(gateway.workspace_id, storable(profile.email))):
+        actor = Actor.system(gateway.workspace_id, via="gateway")
+        values = {"user": user, "by_email": True, "code": None}
+        audit.save(actor, "sender", sender, values, bot_id=gateway.bot_id)
+        text = (
+            f"Your email address links you to the account {literal(user.username)}. "
+            "If that is not yours, tell an administrator."
+        )
+        outbox.queue(gateway, f"matched:{sender.pk}:{user.pk}", message.place, text)
     return sender
 
 
@@ -65,7 +63,7 @@ def speaker_for(gateway: Gateway, sender: Sender, chat: Chat | None) -> Speaker:
     name = f"{sender.name} ({guest})" if sender.name else guest
     if sender.user_id:
         actor = actor_by_id(sender.user_id, gateway.workspace_id, "gateway")
-        if actor and can_use(actor, gateway.bot):
+        if actor and can_use(actor, gateway.bot) and _still_proven(gateway, sender):
             return Speaker(sender, actor)
     elif (
         sender.status == Sender.Status.ALLOWED
@@ -75,6 +73,13 @@ def speaker_for(gateway: Gateway, sender: Sender, chat: Chat | None) -> Speaker:
         only_this_bot = frozenset({f"bot:{gateway.bot_id}"})
         return Speaker(sender, Actor(gateway.workspace_id, name, "gateway", None, only_this_bot))
     return Speaker(sender, Actor(gateway.workspace_id, name, "gateway"), stranger=True)
+
+
+def _still_proven(gateway: Gateway, sender: Sender) -> bool:
+    """A link by email holds only while someone vouches for the member's address."""
+    if sender.by_email and sender.user:
+        return addresses.is_verified(gateway.workspace_id, sender.user)
+    return True
 
 
 def needs_code(sender: Sender, private: bool) -> bool:

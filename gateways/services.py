@@ -12,7 +12,7 @@ from django.utils import timezone
 
 from bots.access import can_use
 from bots.models import Bot
-from gateways import accounts, connections, outbox, senders
+from gateways import accounts, connections, missing, outbox, senders
 from gateways.channels.messages import ChannelError
 from gateways.models import Chat, Connection, Gateway, Outbound, Sender, new_key
 from gateways.schemas import ChatSchema, GatewaySchema, SenderSchema, channel_named
@@ -47,6 +47,8 @@ def save_gateway(
     *, actor: Actor, bot: Bot, gateway: Gateway | None, data: dict[str, Any]
 ) -> Gateway:
     """What `config` and `secret` leave out stays as it is."""
+    if gateway and gateway.kind is missing.Missing:
+        raise Refused(missing.REASON)
     values = validate(GatewaySchema, data, gateway, others=managed(actor, bot))
     gateway = gateway or Gateway(workspace_id=actor.workspace_id, bot=bot, type=values["type"])
     _require_manager(actor, gateway)
@@ -56,10 +58,10 @@ def save_gateway(
     with at("secret"):
         given = validate(kind.secret_schema, values.get("secret", {}))
     moved = not new and config[kind.destination] != gateway.config[kind.destination]
-    missing = [name for name in gateway.secret_names if name not in given]
-    if moved and missing and actor.via != "cli":
+    left_out = [name for name in gateway.secret_names if name not in given]
+    if moved and left_out and actor.via != "cli":
         again = "The address changed, so enter this again."
-        raise Invalid({"secret": dict.fromkeys(missing, again)})
+        raise Invalid({"secret": dict.fromkeys(left_out, again)})
     secret = {name: value for name, value in {**_stored(gateway), **given}.items() if value}
     values["config"] = dict(sorted(kind.complete(config, secret).items()))
     values["secret"] = seal(secret, gateway.owner, previous=gateway.secret)
@@ -72,10 +74,11 @@ def save_gateway(
         values["resumed_at"] = timezone.now()
     audit.save(actor, "gateway", gateway, values, bot_id=bot.pk)
 
-    # Another server could name any sender, so a link does not follow the gateway there.
-    if moved or ("match_email" in changed and not gateway.match_email):
+    # Whoever chooses the secrets, the server or the mode can write in any sender's name.
+    rewired = changed & {"config", "secret"}
+    if rewired or ("match_email" in changed and not gateway.match_email):
         links = gateway.people.exclude(user=None)
-        for sender in links if moved else links.filter(by_email=True):
+        for sender in links if rewired else links.filter(by_email=True):
             audit.save(actor, "sender", sender, {"user": None, "by_email": False}, bot_id=bot.pk)
     if changed & {"config", "secret", "enabled"}:
         connections.restart(gateway)

@@ -68,6 +68,7 @@ def test_a_trusted_chat_serves_everyone_in_it_but_not_one_who_lost_access(platfo
 
 @on("slack-webhook", "feishu-socket")
 def test_members_are_matched_by_verified_email_while_that_is_on(platform, teammate, outsider):
+    Membership.objects.update(email_vouched=True)
     configure(match_email=True)
     platform.emails = {7: "TeamMate@example.org", 8: outsider.user.email}
     platform.say("mine", sender=7)
@@ -79,7 +80,20 @@ def test_members_are_matched_by_verified_email_while_that_is_on(platform, teamma
     assert any("links you to the account teammate" in sent.text for sent in platform.sent)
 
 
+def test_an_address_matches_only_while_someone_vouches_for_it(platform, owner, teammate):
+    configure(match_email=True)
+    platform.emails = {7: teammate.user.email}
+    for vouched, text in [(False, "only typed"), (True, "vouched for"), (False, "withdrawn")]:
+        changed = owner.api.patch("/api/v1/members/teammate/", {"email_vouched": vouched})
+        assert changed.json()["email_vouched"] is vouched
+        platform.say(text, sender=7)
+        quiet()
+    assert [(task.instruction, task.user) for task in tasks()] == [("vouched for", teammate.user)]
+    assert "pairing code" in platform.sent[0].text
+
+
 def test_an_address_from_another_slack_organisation_proves_nothing(platform, teammate):
+    Membership.objects.update(email_vouched=True)
     configure(match_email=True)
     platform.emails, platform.team_of_people = {7: teammate.user.email}, "T2"
     platform.say("hi", sender=7)

@@ -82,10 +82,38 @@ def test_moving_a_gateway_needs_its_secrets_again_and_drops_its_links(platform, 
     refusal = owner.api.patch(f"{API}main/", {"config": elsewhere["config"]})
     assert refusal.json()["secret"].keys() == {"bot_token", "signing_secret"}
     assert owner.api.patch(f"{API}main/", {"secret": {"bot_token": "new"}}).status_code == 200
-    assert gateway().people.filter(user=owner.user).exists()
     assert gateway().open_secret()["signing_secret"] == SECRETS["signing_secret"]
+    link(platform, ADA, owner)
     assert owner.api.patch(f"{API}main/", elsewhere).status_code == 200
     assert not gateway().people.exclude(user=None).exists()
+
+
+def test_a_new_secret_drops_the_links_and_the_same_one_keeps_them(platform, owner):
+    link(platform, ADA, owner)
+    manager = person("manager", "bots.manage")
+    same = {**platform.settings(), "senders": "anyone"}
+    assert manager.api.patch(f"{API}main/", same).status_code == 200
+    form = {"senders": "known", **{f"config.{k}": v for k, v in gateway().config.items()}}
+    assert manager.client.post("/bots/ops/channels/main/", form).status_code == 302
+    assert gateway().people.filter(user=owner.user).exists()
+    changed = manager.api.patch(f"{API}main/", {"secret": {"signing_secret": "mine"}})
+    assert changed.status_code == 200 and not gateway().people.exclude(user=None).exists()
+
+
+def test_a_gateway_whose_channel_is_gone_says_so_and_can_be_deleted(platform, owner):
+    Gateway.objects.update(type="irc")
+    for page in PAGES:
+        assert owner.client.get(f"/bots/ops/channels/{page}").status_code == 200
+    shown = owner.api.get(f"{API}main/").json()
+    assert (shown["state"], shown["webhook_url"]) == ("failed", None)
+    assert "not installed" in shown["error"] and "type: irc" in export()
+    assert "not installed" in owner.api.post(f"{API}main/test/").text
+    assert "not installed" in owner.api.patch(f"{API}main/", {"senders": "anyone"}).text
+    address = "gateway:ops/main/C1"
+    destinations["gateway"].send(gateway().workspace_id, address, "Hi", key="k", tainted=False)
+    quiet()
+    assert "not installed" in gateway().outbox.get(status="failed").error
+    assert owner.api.delete(f"{API}main/").status_code == 204
 
 
 def test_only_this_workspaces_managers_see_a_gateway(platform, owner, teammate, outsider):

@@ -9,7 +9,7 @@ from django.conf import settings
 
 from bots.history.models import Task
 from bots.prompts import assembly
-from bots.runtime import caps, claiming, compaction, guardian, planning
+from bots.runtime import caps, claiming, compaction, engines, guardian, planning
 from bots.runtime.state import Ask, Pause, Run
 from bots.spend import ledger
 from monstrum.core import prepared
@@ -25,7 +25,7 @@ _SHORTEST_ANSWER = 256
 def prepare(run: Run) -> Ask | Pause:
     """Resolve the tools, build the request and reserve its worst case. Raises `ModelError`."""
     model = _model(run)
-    request, purpose, covers = _ordinary_request(run), "answer", None
+    request, purpose, covers = engines.shaped(run, model, _ordinary_request(run)), "answer", None
     size = compaction.size_of(run, model, request)
     if summary := compaction.request(run, model, size):
         (request, covers), purpose = summary, "summary"

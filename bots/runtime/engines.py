@@ -3,13 +3,14 @@
 The loop stays the runtime's: it asks the model, pays, and puts every call through the Guardian.
 """
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from typing import Protocol
 
 from bots.history.models import Task
+from bots.runtime import planning
 from bots.runtime.state import Allowed, Pause, Run
-from bots.tools import Grant
+from bots.tools import Grant, Offer, RunContext
 from monstrum.core.registry import Registry
 from monstrum.providers.choice import Model
 from monstrum.providers.messages import Reply, Request
@@ -21,6 +22,7 @@ class Engine(Protocol):
     """The program, for as long as one run holds its task."""
 
     model: Model
+    plans: bool  # It has a tool for a to-do list, which becomes the task's plan.
 
     def shape(self, request: Request) -> Request:
         """Put in its prompt and tools. Raises `ModelError` when it may not go on."""
@@ -51,6 +53,11 @@ class NotStarted(Exception):
 
 def of(run: Run) -> Engine | None:
     return run.context.memo.get(_KEY)
+
+
+def plan_offers(context: RunContext) -> Mapping[str, Offer]:
+    engine = context.memo.get(_KEY)
+    return planning._OFFERS if engine and engine.plans else {}
 
 
 def shaped(run: Run, model: Model, request: Request) -> Request:

@@ -12,7 +12,7 @@ from weakref import WeakValueDictionary
 from django.db import InterfaceError, OperationalError
 
 from bots.history.models import Task
-from bots.runtime import capacity, endings, executing, hooks, steps
+from bots.runtime import capacity, endings, engines, executing, hooks, steps
 from bots.runtime.state import Allowed, Ask, Pause, Run, Step
 from bots.runtime.streaming import AppendOnly, Broadcast, OnText
 from bots.spend import ledger
@@ -34,6 +34,8 @@ async def _loop(run: Run, step: Step, watchers: Broadcast) -> None:
     while step:
         if isinstance(step, Ask):
             step = await _ask(run, step, watchers)
+        elif isinstance(step, engines.Start):
+            step = await _start_engine(run, step)
         elif isinstance(step, Pause):
             step = await _pause(run, step)
         else:
@@ -55,6 +57,14 @@ async def _ask(run: Run, ask: Ask, watchers: Broadcast) -> Step:
     return await db(steps.after_reply, run, ask, reply)
 
 
+async def _start_engine(run: Run, start: engines.Start) -> Step:
+    try:
+        await engines.start(run, start.model)
+    except ModelError as error:
+        return await db(steps.after_no_start, run, error)
+    return await db(steps.after_pause, run)
+
+
 async def _pause(run: Run, pause: Pause) -> Step:
     """Runs that wait for one budget stand in line, so that only the first keeps asking."""
     line = _lines.setdefault(pause.queue, asyncio.Lock()) if pause.queue else asyncio.Lock()
@@ -69,10 +79,12 @@ async def _pause(run: Run, pause: Pause) -> Step:
 
 async def _execute(run: Run, calls: list[Allowed]) -> Step:
     """Run the calls at once, and record each result as soon as it is there."""
-    running = {
-        asyncio.create_task(executing.execute(each.call, each.grant, run.offers.values())): each
-        for each in calls
-    }
+    engine, running = engines.of(run), {}
+    for each in calls:
+        grant = engine.executor(each) if engine else each.grant
+        running[asyncio.create_task(executing.execute(each.call, grant, run.offers.values()))] = (
+            each
+        )
     step = None
     try:
         while running:
@@ -121,6 +133,7 @@ async def _supervise(current: Run, step: Step, on_text: OnText | None) -> Task |
                     await _loop(current, step, watchers)
             finally:
                 _controls.pop(key, None)
+                await engines.close(current)
     except (leases.LeaseLost, OperationalError, InterfaceError):
         return await _end(current, endings.let_go)  # If the database failed, a sweep resumes it.
     except asyncio.CancelledError:

@@ -8,7 +8,7 @@ from django.db import IntegrityError, InterfaceError, OperationalError, transact
 from bots.history.models import Task
 from bots.models import Bot
 from bots.prompts import assembly
-from bots.runtime import asking, claiming, compaction, endings, planning, toolcalls
+from bots.runtime import asking, claiming, compaction, endings, engines, planning, toolcalls
 from bots.runtime.capacity import Slot
 from bots.runtime.state import Allowed, Ask, Run, Step
 from bots.spend.ledger import OverBudget
@@ -72,6 +72,8 @@ def _start(run: Run) -> Step:
 
 
 def after_reply(run: Run, ask: Ask, reply: Reply) -> Step:
+    if engine := engines.of(run):
+        engine.translate(reply)
     with run.recording():
         asking.record_reply(run, ask, reply)
         text = reply.message.text.strip()
@@ -95,6 +97,11 @@ def after_failure(run: Run, ask: Ask, error: ModelError) -> Step:
         asking.record_failure(run, ask, error)
         advice = " Shorten the message, or start a new conversation." if error.overflow else ""
         return asking.recover(run, ask, error) or endings.fail(run, f"{error}{advice}", cut=ask)
+
+
+def after_no_start(run: Run, error: ModelError) -> Step:
+    with run.recording():
+        return endings.fail(run, str(error))
 
 
 def after_pause(run: Run) -> Step:
@@ -129,6 +136,8 @@ def _advance(run: Run) -> Step:
         )
     try:
         return asking.prepare(run)
+    except engines.NotStarted as need:
+        return need.step
     except OverBudget as error:
         return (
             endings.stop_at_limit(run, str(error))

@@ -42,11 +42,7 @@ class CatalogEntry(Schema):
 
 class ProviderSchema(ModelSchema):
     name = Name(style={"placeholder": "local", "width": 4})
-    kind = Choice(
-        [(kind, adapter.label) for kind, adapter in adapters.items()],
-        default="openai-compatible",
-        style={"width": 8},
-    )
+    kind = Choice([], default="openai-compatible", style={"width": 8})
     base_url = Address(
         label="Base URL",
         max_length=500,
@@ -93,6 +89,11 @@ class ProviderSchema(ModelSchema):
             "default",
         ]
         extra_kwargs = {"default": {"label": "Use as the workspace's default provider"}}
+
+    def get_fields(self) -> dict[str, Any]:
+        fields: dict[str, Any] = super().get_fields()  # Higher apps add kinds when they start.
+        fields["kind"].choices = [(kind, adapter.label) for kind, adapter in adapters.items()]
+        return fields
 
     def get_has_api_key(self, provider: Provider) -> bool:
         return bool(provider.api_key)

@@ -7,6 +7,7 @@ from monstrum.core.console import ConsoleRequest
 from monstrum.core.errors import Refused, describe
 from monstrum.core.forms import Form
 from monstrum.providers import services
+from monstrum.providers.adapters import adapters
 from monstrum.providers.presets import PRESETS
 from monstrum.providers.schemas import ProviderSchema
 
@@ -22,6 +23,8 @@ def edit(request: ConsoleRequest, name: str | None = None) -> HttpResponse:
     initial = None
     if not provider and (preset := request.GET.get("preset")) in PRESETS:
         initial = {"name": preset, "kind": PRESETS[preset][1], "base_url": PRESETS[preset][2]}
+    elif not provider and preset in adapters:
+        initial = {"name": preset, "kind": preset, "base_url": adapters[preset].default_url}
     form = Form(request, ProviderSchema(provider, context={"actor": actor}), initial)
     saved = form.submit(
         lambda data: services.save_provider(actor=actor, provider=provider, data=data)

@@ -16,6 +16,8 @@ PORT = 8787  # On the sandbox's own loopback.
 RELAY = f"http://127.0.0.1:{PORT}"
 HOME = "/tmp/home"
 NO_KEY = "none"  # They do not start without one.
+# In a pseudo-terminal, the output of a quick command can be lost.
+_PLAIN_SHELL = {"shell": {"enableInteractiveShell": False}}
 
 Setup = tuple[dict[str, str], dict[str, str]]  # The environment, and files in the home folder.
 
@@ -30,7 +32,6 @@ class Profile:
     setup: Callable[[str], Setup]  # From the model's name.
     hidden: tuple[str, ...]  # A repository's own settings for it, which can name programs to run.
     selects_tools: bool = False
-    sign_in: str = ""  # The ACP authentication method, if it insists on one.
 
     def program(self) -> tuple[Path, Path] | None:
         """The `node_modules` folder that it is installed in, and its path within that."""
@@ -46,7 +47,7 @@ class Profile:
 def _qwen(model: str) -> Setup:
     settings = {
         "security": {"auth": {"selectedType": "openai"}},
-        "tools": {"approvalMode": "default"},
+        "tools": {"approvalMode": "default", **_PLAIN_SHELL},
         "privacy": {"usageStatisticsEnabled": False},
     }
     environment = {
@@ -61,6 +62,7 @@ def _qwen(model: str) -> Setup:
 def _gemini(model: str) -> Setup:
     settings = {
         "security": {"auth": {"selectedType": "gemini-api-key"}, "folderTrust": {"enabled": False}},
+        "tools": _PLAIN_SHELL,
         "privacy": {"usageStatisticsEnabled": False},
     }
     environment = {
@@ -82,11 +84,13 @@ def _claude(model: str) -> Setup:
 
 
 def _codex(model: str) -> Setup:
-    # Its own sandbox cannot start inside ours.
+    # Its own sandbox cannot start inside ours, and unified_exec leaves slow commands running.
     config = f"""
 model = {json.dumps(model)}
 model_provider = "relay"
 sandbox_mode = "danger-full-access"
+[features]
+unified_exec = false
 [model_providers.relay]
 name = "relay"
 base_url = "{RELAY}/v1"
@@ -170,7 +174,7 @@ PROFILES = {
         "@zed-industries/codex-acp",
         ("codex-acp",),
         "openai",
-        {"exec_command": "Bash", "shell_command": "Bash"},
+        {"shell_command": "Bash"},
         _codex,
         (".codex",),
     ),

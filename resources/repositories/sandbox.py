@@ -16,6 +16,7 @@ from resources.repositories import files, paths, processes
 from resources.repositories.checkouts import Checkout
 
 ROOT = "/work"
+PATH = "/usr/local/bin:/usr/bin:/bin"
 _SYSTEM = (
     "/usr",
     "/bin",
@@ -50,7 +51,7 @@ def _base() -> list[str]:
         command += ["--tmpfs", str(settings.DATA_DIR)]
     command += ["--proc", "/proc", "--dev", "/dev", "--size", str(_TMP_BYTES), "--tmpfs", "/tmp"]
     for name, value in {
-        "PATH": "/usr/local/bin:/usr/bin:/bin",
+        "PATH": PATH,
         "HOME": "/tmp",
         "LANG": "C.UTF-8",
     }.items():
@@ -108,13 +109,16 @@ def around(
         yield [*command, "--chdir", ROOT], {"env": {}, "pass_fds": descriptors, "cwd": "/"}
 
 
+def sealed(script: str) -> list[str]:
+    """What follows the last mount: a script under the limits. Its arguments come after this."""
+    read_only = ["--remount-ro", "/", "--remount-ro", "/dev"]
+    return [*read_only, "--", "bash", "-c", f"{_LIMITS}; {script}", "bash"]
+
+
 async def bash(checkout: Checkout, scopes: paths.Scopes, command: str, *, writable: bool) -> Output:
     with around(checkout, scopes, writable=writable) as (start, options):
-        script = f'{_LIMITS}; exec bash -c "$1" 2>&1'
-        sealed = ["--remount-ro", "/", "--remount-ro", "/dev", "--"]
-        done = await processes.run(
-            [*start, *sealed, "bash", "-c", script, "bash", command], **options
-        )
+        line = [*start, *sealed('exec bash -c "$1" 2>&1'), command]
+        done = await processes.run(line, **options)
     text = done.output.decode(errors="replace") + done.errors
     if done.status == 0:
         return Output(text)

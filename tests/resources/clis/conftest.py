@@ -1,0 +1,1 @@
+from tests.resources.repositories.conftest import origin  # noqa: F401

@@ -16,6 +16,7 @@ from monstrum.core.actor import Actor
 from monstrum.core.db import db
 from monstrum.inbox.models import Notice
 from monstrum.workspaces.models import Workspace
+from workflows.models import Run
 
 _BATCH = 200
 _EVERY_SECONDS = 6 * 3600
@@ -33,6 +34,13 @@ def prune(days: int) -> tuple[int, int]:
             Meter.objects.filter(key__in=[f"task:{key}" for key in tasks]).delete()
             old.filter(pk__in=batch).delete()
         deleted += len(batch)
+    runs = Run.objects.filter(finished_at__lt=cutoff)
+    while batch := list(runs.values_list("pk", flat=True)[:_BATCH]):
+        with transaction.atomic():  # Locked, so that a run that is being retried keeps its steps.
+            still_old = list(
+                runs.filter(pk__in=batch).select_for_update().values_list("pk", flat=True)
+            )
+            Run.objects.filter(pk__in=still_old).only("pk").delete()
     Notice.objects.filter(created_at__lt=cutoff).delete()
     # A conversation that goes on keeps its timelines.
     entries = Entry.objects.filter(at__lt=cutoff).exclude(task_id__in=Task.objects.values("pk"))

@@ -25,7 +25,7 @@ from workflows import access, runs, services, shapes, triggers
 from workflows.expressions import FILTERS
 from workflows.models import Binding, Run, Workflow
 from workflows.nodes import TYPES
-from workflows.nodes.base import RetriedSchema
+from workflows.nodes.base import TimedRetriedSchema
 from workflows.schemas import UNBOUND, WorkflowBindingSchema, WorkflowSchema
 
 _BINDING = ("workflow", "mode", "command", "audience")
@@ -33,7 +33,7 @@ _BINDING = ("workflow", "mode", "command", "audience")
 
 def _canvas(**data: Any) -> dict[str, Any]:
     """What the editor and the run view need to draw each type of node."""
-    rare = RetriedSchema().fields
+    rare = TimedRetriedSchema().fields
     types = {
         key: {
             "label": kind.label,

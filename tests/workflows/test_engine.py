@@ -210,3 +210,24 @@ def test_rights_are_read_again_at_each_node(owner, bot, model):
     decide(owner, run)
     assert (reach(run).error, model.requests) == ("a: runner may not use the bot ops.", [])
     assert runner.api.post("/api/v1/workflows/flow/runs/").status_code == 409
+
+
+def test_unanswered_approval_is_asked_for_again_but_a_denial_is_final(owner):
+    make_workflow(node("ok", "approval", message="Go?", retries=2))
+    let_time_pass(run := start(owner))
+    eventually(lambda: Notice.objects.filter(title__contains="needs an approval").count() == 2)
+    decide(owner, run, "deny")
+    assert (reach(run).error, run.steps.get().tries) == ("ok: owner did not approve.", 2)
+
+
+def test_refused_message_is_tried_again(owner, teammate):
+    make_workflow(
+        node("tell", "notify", to="inbox:@teammate", message="Hi", retries=1, retry_seconds=600)
+    )
+    accounts = type(teammate.user).objects.filter(pk=teammate.user.pk)
+    accounts.update(is_active=False)
+    run = reach(start(owner), "waiting")
+    accounts.update(is_active=True)
+    let_time_pass(run)
+    assert (reach(run).status, run.steps.get().tries) == ("completed", 2)
+    assert Notice.objects.get(user=teammate.user).title == "Hi"

@@ -72,9 +72,13 @@ class TimedSchema(NodeSchema):
     timeout_seconds = whole("Timeout in seconds", 1, MAX_SECONDS)
 
 
-class RetriedSchema(TimedSchema):
+class RetriedSchema(NodeSchema):
     retries = whole("Retries", 0, 10)
     retry_seconds = whole("Seconds between tries", 0, 24 * 3600)
+
+
+class TimedRetriedSchema(TimedSchema, RetriedSchema):
+    pass
 
 
 class Failure(Exception):

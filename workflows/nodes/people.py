@@ -17,15 +17,15 @@ from workflows.nodes.base import (
     Done,
     Failure,
     Node,
-    NodeSchema,
     NodeType,
     Pick,
+    RetriedSchema,
     Template,
-    TimedSchema,
+    TimedRetriedSchema,
 )
 
 
-class ApprovalSchema(TimedSchema):
+class ApprovalSchema(TimedRetriedSchema):
     message = Template(label="Question", placeholder="Deploy {{ input.text }}?")
 
 
@@ -55,7 +55,7 @@ class Approval(NodeType):
         raise Failure("Nobody decided in time.")
 
 
-class NotifySchema(NodeSchema):
+class NotifySchema(RetriedSchema):
     to = Pick("destinations", label="Send to")
     message = Template()
 
@@ -73,7 +73,7 @@ class Notify(NodeType):
         step = context.step
         step.input = text = context.values.text(context.node["message"])
         if not text.strip():
-            raise Failure("The message is empty.")
+            raise Failure("The message is empty.", final=True)
         workspace_id = context.actor.workspace_id  # Someone who has left sends nothing more.
         address = context.node["to"]
         delivery.send(workspace_id, address, text, key=step.delivery_key, tainted=step.tainted)

@@ -25,8 +25,8 @@ from workflows.nodes.base import (
     Node,
     NodeType,
     Pick,
-    RetriedSchema,
     Template,
+    TimedRetriedSchema,
     Values,
 )
 
@@ -45,7 +45,7 @@ def granted_tools(actor: Actor, bot: Bot) -> dict[str, Tool]:
     return {name: offer.tool for name, offer in guardian.resolve(context).items()}
 
 
-class _BotSchema(RetriedSchema):
+class _BotSchema(TimedRetriedSchema):
     bot = Pick("bots")
 
 

@@ -116,6 +116,10 @@ def caller_finished(task: Task) -> None:
 def retry(*, actor: Actor, run: Run) -> Run:
     """Go on from the failed node, with the same version and rights. Finished steps are kept."""
     _require_steering(actor, run)
+    if Sender(**run.sender).exceeds_token(actor) and not actor.can("workflows.manage"):
+        raise PermissionDenied(
+            "This run has more rights than the token, which therefore needs workflows.manage."
+        )
     board = engine.take_over(run)
     if run.status != Task.Status.FAILED:
         raise Refused(f"The run is {run.status}. Only a failed one can be retried.")

@@ -29,6 +29,7 @@ from monstrum.core.prepared import Param, Select
 from monstrum.core.text import storable, storable_json
 from monstrum.providers.adapters.base import tool_call
 from monstrum.providers.messages import Part
+from monstrum.workspaces.access import limits_of
 
 MAX_MESSAGE_CHARACTERS = 200_000
 REPLACED = "A newer message replaced this request."
@@ -113,7 +114,7 @@ def submit(
             requester=storable(actor.name)[:200],
             source=source,
             audience="everyone" if stranger else "members",
-            origin=storable_json(origin or {}),
+            origin=storable_json({**(origin or {}), **limits_of(actor)}),
             instruction=storable(instruction),
             attachments=storable_json(msgspec.to_builtins(list(attachments))),
             tainted=tainted,

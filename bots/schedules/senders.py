@@ -11,7 +11,7 @@ from bots.runtime import tasks
 from bots.tools import RunContext
 from monstrum.core.actor import Actor
 from monstrum.core.errors import Refused
-from monstrum.workspaces.access import actor_by_id
+from monstrum.workspaces.access import TOKEN_SCOPES, actor_behind, limits_of
 
 # In an origin: the work was set up on the command line, which has no account.
 COMMAND_LINE = "command_line"
@@ -29,7 +29,8 @@ class Sender:
     @classmethod
     def of(cls, actor: Actor) -> Self:
         unowned = actor.via == "cli" and not actor.user_id
-        return cls(actor.name, actor.user_id, origin={COMMAND_LINE: True} if unowned else {})
+        origin = {COMMAND_LINE: True} if unowned else limits_of(actor)
+        return cls(actor.name, actor.user_id, origin=origin)
 
     @classmethod
     def behind(cls, context: RunContext) -> Self:
@@ -46,6 +47,11 @@ class Sender:
     def adding(self, **origin: Any) -> Self:
         return replace(self, origin={**self.origin, **origin})
 
+    def exceeds_token(self, actor: Actor) -> bool:
+        """Whether the actor uses a scoped token, and this sender is not held within its scopes."""
+        scopes = self.origin.get(TOKEN_SCOPES)
+        return bool(actor.scopes) and not (scopes and actor.scopes.issuperset(scopes))
+
     def actor(self, workspace_id: int, via: str) -> Actor:
         if self.stranger:
             return Actor(workspace_id, self.name, via)
@@ -53,7 +59,7 @@ class Sender:
             return Actor.system(workspace_id, self.name, via)
         if self.guest_of:
             return Actor(workspace_id, self.name, via, None, frozenset({f"bot:{self.guest_of}"}))
-        if actor := actor_by_id(self.user_id, workspace_id, via):
+        if actor := actor_behind(self.user_id, workspace_id, via, self.origin):
             return actor
         raise Refused(f"This runs with the rights of {self.name}, who has no account here now.")
 

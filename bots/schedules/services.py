@@ -19,6 +19,7 @@ from bots.schedules.senders import COMMAND_LINE, Sender
 from monstrum.audit import log as audit
 from monstrum.core.actor import Actor
 from monstrum.core.schema import validate
+from monstrum.workspaces.access import TOKEN_SCOPES
 
 _CONTENT = ("instruction", "workflow", "deliver_to")
 
@@ -55,11 +56,21 @@ def save_schedule(
     if not (manages(actor) or (schedule and data.keys() <= {"enabled"})):
         raise PermissionDenied("This needs the permission schedules.manage.")
     values = clean(actor, bot, schedule, data)
+    if schedule and values.get("enabled"):
+        _require_may_start(actor, schedule)
     if not schedule:
         values["sender"] = Sender.of(actor).stored
     elif any(values.get(key, old := getattr(schedule, key)) != old for key in _CONTENT):
         values["sender"] = _taken_over(actor, Sender(**schedule.sender)).stored
     return store(actor, schedule or Schedule(workspace_id=actor.workspace_id, bot=bot), values)
+
+
+def _require_may_start(actor: Actor, schedule: Schedule) -> None:
+    """Owning a schedule does not let a scoped token set off more than the token may do."""
+    if Sender(**schedule.sender).exceeds_token(actor) and not manages(actor):
+        raise PermissionDenied(
+            "This schedule has more rights than the token, which therefore needs schedules.manage."
+        )
 
 
 def clean(actor: Actor, bot: Bot, schedule: Schedule | None, data: Any) -> dict[str, Any]:
@@ -80,7 +91,8 @@ def store(actor: Actor, schedule: Schedule, values: dict[str, Any]) -> Schedule:
 def _taken_over(actor: Actor, old: Sender) -> Sender:
     """An edit does not wash out the taint and the limits of the conversation that made it."""
     new = Sender.of(actor)
-    limits = {key: value for key, value in old.origin.items() if key != COMMAND_LINE}
+    rights = (COMMAND_LINE, TOKEN_SCOPES)  # These described the last editor.
+    limits = {key: value for key, value in old.origin.items() if key not in rights}
     return replace(new.adding(**limits), tainted=old.tainted)
 
 
@@ -93,6 +105,7 @@ def delete_schedule(*, actor: Actor, schedule: Schedule) -> None:
 @transaction.atomic
 def run_now(*, actor: Actor, schedule: Schedule) -> Firing:
     """Fire once, with the schedule's own rights, even while it is disabled."""
+    _require_may_start(actor, schedule)
     now = timezone.now()
     Schedule.objects.filter(pk=schedule.pk).update(last_run_at=now)  # This also locks it.
     audit.record(actor, "schedule.triggered", schedule, {"id": schedule.pk}, bot_id=schedule.bot_id)

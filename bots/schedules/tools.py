@@ -15,6 +15,7 @@ from bots.tools import Call, Grant, Offer, Output, RunContext, Tool, alias
 from monstrum.core.actor import Actor
 from monstrum.core.db import db
 from monstrum.core.errors import Invalid, Refused, describe
+from monstrum.workspaces.access import limits_of
 
 MAX_SCHEDULES = 10
 MIN_MINUTES = 15
@@ -60,6 +61,7 @@ def _create(call: Call, sender: Sender, actor: Actor, made: QuerySet[Schedule]) 
     if timing.shortest_gap(values["cron"]) < MIN_MINUTES:
         raise Invalid({"cron": f"Leave at least {MIN_MINUTES} minutes between two runs."})
     limits = {key: value for key, value in sender.origin.items() if key == "delegation"}
+    limits |= limits_of(actor)
     values |= {
         "sender": replace(sender, name=actor.name, origin=limits).stored,
         "self_made": True,

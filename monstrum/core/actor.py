@@ -20,6 +20,7 @@ class Actor:
     permissions: frozenset[str] = frozenset()
     role_ids: frozenset[int] = frozenset()
     is_superuser: bool = False  # False behind a scoped token, whoever owns it.
+    scopes: frozenset[str] = frozenset()  # That token's. Empty when nothing narrows the account.
     # When set, every audited change is also described here: this is what `apply` prints.
     journal: list[str] | None = field(default=None, compare=False)
 

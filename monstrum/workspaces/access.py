@@ -1,7 +1,9 @@
 """Turns a signed-in person or a token into an `Actor`. Nothing here is cached."""
 
 import hashlib
+from collections.abc import Collection, Mapping
 from dataclasses import replace
+from typing import Any
 
 from django.db.models import CharField, QuerySet
 
@@ -9,6 +11,9 @@ from monstrum.core.actor import Actor, permissions
 from monstrum.core.prepared import Param, Select
 from monstrum.workspaces.gates import EVERYTHING
 from monstrum.workspaces.models import ApiToken, Membership, User, Workspace
+
+# In an origin: the scopes of the API token that started the work.
+TOKEN_SCOPES = "token_scopes"
 
 _token = Select(
     lambda: ApiToken.objects.filter(digest=Param("digest", CharField())).select_related("user")
@@ -46,9 +51,29 @@ def actor_for(user: User, workspace_id: int, via: str = "console") -> Actor | No
 
 
 def actor_by_id(user_id: int | None, workspace_id: int, via: str = "console") -> Actor | None:
-    """A person's rights as they are now, for sockets and for work that they started earlier."""
+    """A person's rights as they are now, with no token to narrow them."""
     found = _user(id=user_id) if user_id else []
     return actor_for(found[0], workspace_id, via) if found else None
+
+
+def limits_of(actor: Actor) -> dict[str, Any]:
+    """What belongs in the origin of work that this actor starts, for `actor_behind` to read."""
+    return {TOKEN_SCOPES: sorted(actor.scopes)} if actor.scopes else {}
+
+
+def actor_behind(
+    user_id: int | None, workspace_id: int, via: str, origin: Mapping[str, Any]
+) -> Actor | None:
+    """The rights of work started earlier: the person's now, within the token that they used."""
+    actor = actor_by_id(user_id, workspace_id, via)
+    return _narrowed(actor, origin.get(TOKEN_SCOPES, ())) if actor else None
+
+
+def _narrowed(actor: Actor, scopes: Collection[str]) -> Actor:
+    if not scopes:
+        return actor
+    held = frozenset(key for key in permissions if key in scopes and actor.can(key))
+    return replace(actor, permissions=held, is_superuser=False, scopes=frozenset(scopes))
 
 
 def token_digest(token: str) -> str:
@@ -61,12 +86,7 @@ def find_token(authorization: str) -> tuple[ApiToken, Actor] | None:
     found = _token(digest=token_digest(secret.strip())) if scheme.lower() == "bearer" else []
     for token in found:
         if not token.expired and (actor := actor_for(token.user, token.workspace_id, "api")):
-            if token.scopes:
-                held = frozenset(
-                    key for key in permissions if key in token.scopes and actor.can(key)
-                )
-                actor = replace(actor, permissions=held, is_superuser=False)
-            return token, actor
+            return token, _narrowed(actor, token.scopes)
     return None
 
 

@@ -15,7 +15,7 @@ from bots.tools import Call, Output, RunContext, Suspend, ToolError
 from monstrum.core.actor import Actor
 from monstrum.core.db import db
 from monstrum.core.errors import Invalid, Refused, describe
-from monstrum.workspaces.access import actor_by_id
+from monstrum.workspaces.access import actor_behind
 from resources.models import Resource
 from resources.types import BoundCall
 from resources.types.bot import chain
@@ -27,7 +27,7 @@ def first_sender(context: RunContext, name: str) -> Actor | None:
     A sender who is no member reaches only the bots that are open to every member.
     """
     if context.user_id and context.audience == "members":
-        return actor_by_id(context.user_id, context.workspace_id, "bot")
+        return actor_behind(context.user_id, context.workspace_id, "bot", context.origin)
     return Actor(context.workspace_id, name, "bot", context.user_id, frozenset({"bots.view"}))
 
 

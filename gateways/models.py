@@ -118,6 +118,7 @@ class Sender(models.Model):
     status = models.CharField(max_length=10, choices=Status, default=Status.UNKNOWN)
     user = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
     by_email = models.BooleanField(default=False)  # How `user` was found.
+    must_link = models.BooleanField(default=False)  # Their link was dropped: no chat is trusted.
     code = models.CharField(max_length=8, null=True, unique=True)  # noqa: DJ001
     code_expires_at = models.DateTimeField(null=True)
     code_is_public = models.BooleanField(default=False)  # A group saw it, so it links nobody.

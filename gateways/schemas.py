@@ -56,9 +56,7 @@ def form_schema(kind: type[Channel]) -> GatewaySchema:
     """A gateway's fields with those of its channel spelled out, for the console to draw."""
     schema = GatewaySchema()
     schema.fields["config"] = kind.config_schema(label="Connection")
-    schema.fields["secret"] = kind.secret_schema(
-        label="Secrets", help_text="Changing a secret or the connection unlinks every member."
-    )
+    schema.fields["secret"] = kind.secret_schema(label="Secrets")
     return schema
 
 

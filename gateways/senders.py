@@ -47,7 +47,7 @@ def note_sender(gateway: Gateway, message: Incoming, profile: Profile) -> Sender
     matching = gateway.match_email and profile.email and not sender.user_id
     if matching and (user := addresses.owner_of(gateway.workspace_id, storable(profile.email))):
         actor = Actor.system(gateway.workspace_id, via="gateway")
-        values = {"user": user, "by_email": True, "code": None}
+        values = {"user": user, "by_email": True, "must_link": False, "code": None}
         audit.save(actor, "sender", sender, values, bot_id=gateway.bot_id)
         text = (
             f"Your email address links you to the account {literal(user.username)}. "
@@ -67,7 +67,7 @@ def speaker_for(gateway: Gateway, sender: Sender, chat: Chat | None) -> Speaker:
             return Speaker(sender, actor)
     elif (
         sender.status == Sender.Status.ALLOWED
-        or (chat and chat.trusted)
+        or (chat and chat.trusted and not sender.must_link)
         or not gateway.kind.has_people
     ):
         only_this_bot = frozenset({f"bot:{gateway.bot_id}"})
@@ -144,7 +144,11 @@ def link(*, actor: Actor, sender: Sender) -> None:
         raise PermissionDenied("A linked account has all of your rights, so use no scoped token.")
     if not Sender.objects.filter(pk=sender.pk, code=sender.code).update(code=None):
         raise Refused("This code has just been used.")
-    values = {"user": User.objects.get(pk=actor.user_id or 0), "by_email": False}
+    values = {
+        "user": User.objects.get(pk=actor.user_id or 0),
+        "by_email": False,
+        "must_link": False,
+    }
     audit.save(actor, "sender", sender, values, bot_id=sender.gateway.bot_id)
     welcome(sender, f"You are linked to the account {literal(actor.name)}. Please go ahead.")
 
@@ -154,4 +158,11 @@ def unlink(*, actor: Actor, sender: Sender) -> None:
     if sender.user_id != actor.user_id:
         actor.require("bots.manage")
     values = {"user": None, "by_email": False}
+    audit.save(actor, "sender", sender, values, bot_id=sender.gateway.bot_id)
+
+
+def drop_link(actor: Actor, sender: Sender) -> None:
+    """They are a stranger until they link again, or one who has lost access would get it back."""
+    status = sender.status if sender.status == Sender.Status.BLOCKED else Sender.Status.UNKNOWN
+    values = {"user": None, "by_email": False, "must_link": True, "status": status}
     audit.save(actor, "sender", sender, values, bot_id=sender.gateway.bot_id)

@@ -79,7 +79,7 @@ def save_gateway(
     if rewired or ("match_email" in changed and not gateway.match_email):
         links = gateway.people.exclude(user=None)
         for sender in links if rewired else links.filter(by_email=True):
-            audit.save(actor, "sender", sender, {"user": None, "by_email": False}, bot_id=bot.pk)
+            senders.drop_link(actor, sender)
     if changed & {"config", "secret", "enabled"}:
         connections.restart(gateway)
     return managed(actor, bot).get(pk=gateway.pk)
@@ -95,10 +95,11 @@ def _stored(gateway: Gateway) -> dict[str, Any]:
 def _check_matching(actor: Actor, gateway: Gateway, changed: set[str]) -> None:
     if not gateway.kind.knows_emails:
         raise Invalid({"match_email": f"{gateway.kind.label} does not tell people's addresses."})
-    if changed & {"match_email", "config", "secret"} and not actor.can("members.manage"):
+    entitled = actor.can("members.manage") and actor.can("approvals.decide")
+    if changed & {"match_email", "config", "secret"} and not entitled:
         raise PermissionDenied(
             "A gateway that links members by email can act as any of them, "
-            "so setting one up needs the permission members.manage."
+            "so setting one up needs the permissions members.manage and approvals.decide."
         )
 
 

@@ -64,6 +64,9 @@ def test_a_trusted_chat_serves_everyone_in_it_but_not_one_who_lost_access(platfo
     platform.say("me too", sender=BOB, group=True, mention=True)
     assert [(t.instruction, t.audience) for t in tasks()] == [("Someone: in the group", "members")]
     assert any("may not use this bot" in text for text in platform.replies(3))
+    configure(secret={"app_token": "xapp-new"})  # Drops the link, which must not let them back in.
+    platform.say("and now?", sender=BOB, group=True, mention=True)
+    assert "pairing code" in platform.replies(4)[3] and len(tasks()) == 1
 
 
 @on("slack-webhook", "feishu-socket")
@@ -207,7 +210,8 @@ def test_budget_warnings_go_to_the_chosen_chats_of_their_bot(platform):
 
 def test_matching_by_email_needs_the_right_to_manage_members(platform):
     manager = person("manager", "bots.manage")
-    assert manager.api.patch(f"{API}/", {"match_email": True}).status_code == 403
+    for each in (manager, person("clerk", "bots.manage", "members.manage")):
+        assert each.api.patch(f"{API}/", {"match_email": True}).status_code == 403
     configure(match_email=True)
     assert manager.api.patch(f"{API}/", {"secret": {"signing_secret": "mine"}}).status_code == 403
     assert manager.api.patch(f"{API}/", {"enabled": False}).status_code == 200

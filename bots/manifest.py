@@ -78,5 +78,10 @@ def _export_groups(actor: Actor) -> list[dict[str, Any]]:
     return [] if names == shipped else [{"name": name} for name in names]
 
 
-section = Section(_apply, _export, "bots.manage")
+def _many(actor: Actor) -> bool:
+    """Each bot's parts take queries of their own."""
+    return access.visible_bots(actor).filter(system_key="").count() > 10
+
+
+section = Section(_apply, _export, "bots.manage", large=_many)
 groups_section = Section(_apply_groups, _export_groups, "bots.manage")

@@ -12,10 +12,12 @@ from bots.pages import open_tab, render_tab
 from bots.schemas import BotSchema
 from monstrum.core.console import ConsoleRequest
 from monstrum.core.forms import Form
+from monstrum.core.pagination import page_of
 from monstrum.core.text import storable
 from monstrum.providers import services as providers
 
 _TAB = "bot-settings"
+CARDS = 60
 
 
 def index(request: ConsoleRequest) -> HttpResponse:
@@ -27,11 +29,18 @@ def index(request: ConsoleRequest) -> HttpResponse:
             Q(name__icontains=word) | Q(slug__icontains=word) | Q(description__icontains=word)
         )
     filtered = bool(query or status)
-    sortable = actor.can("bots.manage") and not filtered
-    sections = groups.by_group(actor, bots, keep_empty=sortable)
+    sections = groups.by_group(actor, bots.only("system_key"), keep_empty=True)
+    page = page_of(request, [bot.pk for section in sections for bot in section.bots], CARDS)
+    # A move saves its group's order from the top, which only the first page shows.
+    sortable = actor.can("bots.manage") and not filtered and page.number == 1
+    cards = bots.in_bulk(list(page))
+    for section in sections:
+        section.bots = [cards[bot.pk] for bot in section.bots if bot.pk in cards]
+    if not sortable:
+        sections = [section for section in sections if section.bots]
     context = {
         "sections": sections,
-        "found": any(section.bots for section in sections),
+        "page": page,
         "bot_groups": groups.in_workspace(actor),
         "statuses": Bot.Status.choices,
         "query": query,

@@ -4,10 +4,9 @@ from collections import defaultdict
 from typing import Any
 from urllib.parse import quote
 
-from django.db.models import F, QuerySet, Window
-from django.db.models.functions import RowNumber
+from django.db.models import Q, QuerySet
 
-from bots.access import visible_bots
+from bots.access import REGULAR_CHAT, visible_bots
 from bots.chat import regular, services
 from bots.groups import by_group
 from bots.history.models import Conversation
@@ -19,6 +18,8 @@ from monstrum.providers import services as providers
 from monstrum.providers.messages import ModelError
 
 RECENT_PER_BOT = 3
+RECENT_READ = 300
+SIDEBAR_BOTS = 20
 
 
 def socket_of(actor: Actor, bot: Bot) -> str:
@@ -65,14 +66,18 @@ def chat(actor: Actor, bot: Bot, conversation: Conversation | None) -> dict[str,
 
 
 def sidebar(request: ConsoleRequest) -> dict[str, Any] | None:
+    """Where not all bots fit: Regular Chat, those last talked to, then the first by name."""
     actor = request.actor
-    if not (enabled := list(enabled_bots(actor))):
+    enabled = enabled_bots(actor)
+    if not (first := list(enabled.values_list("pk", flat=True)[: SIDEBAR_BOTS + 1])):
         return None
-    grouped = (bot for section in by_group(actor, enabled) for bot in section.bots)
-    bots = [*filter(regular.is_regular, enabled), *grouped]
-    place = Window(RowNumber(), partition_by="bot", order_by=F("last_active_at").desc())
-    latest = services.mine(actor).exclude(title="").annotate(place=place)
     recent = defaultdict(list)
-    for row in latest.filter(place__lte=RECENT_PER_BOT).values("id", "bot_id", "title"):
+    for row in services.mine(actor).exclude(title="").values("id", "bot_id", "title")[:RECENT_READ]:
         recent[row["bot_id"]].append(row)
-    return {"entries": [(bot, recent[bot.pk]) for bot in bots]}
+    if more := len(first) > SIDEBAR_BOTS:
+        kept = list(dict.fromkeys([*recent, *first]))[:SIDEBAR_BOTS]
+        enabled = enabled.filter(Q(pk__in=kept) | Q(system_key=REGULAR_CHAT))
+    shown = list(enabled)
+    grouped = (bot for section in by_group(actor, shown) for bot in section.bots)
+    bots = [*filter(regular.is_regular, shown), *grouped]
+    return {"entries": [(bot, recent[bot.pk][:RECENT_PER_BOT]) for bot in bots], "more": more}

@@ -35,7 +35,9 @@ def readable(actor: Actor) -> QuerySet[Conversation]:
 
 
 def mine(actor: Actor) -> QuerySet[Conversation]:
-    return readable(actor).filter(user=actor.user_id, source=SOURCE, bot__in=visible_bots(actor))
+    # With `bot__in`, SQLite reads bot by bot and sorts it all, instead of following an index.
+    visible = Exists(visible_bots(actor).filter(pk=OuterRef("bot")))
+    return readable(actor).filter(visible, user=actor.user_id, source=SOURCE)
 
 
 def is_own(actor: Actor, conversation: Conversation) -> bool:

@@ -64,7 +64,7 @@ def index(request: ConsoleRequest) -> HttpResponse:
     if bot := get_bot(actor, given["bot"]) if given.get("bot") else None:
         rows = rows.filter(bot=bot)
     page = page_of(request, rows.select_related("bot", "user"))
-    context = {"page": page, "bot": bot, "bots": visible_bots(actor)}
+    context = {"page": page, "bot": bot, "bots": visible_bots(actor).values_list("slug", "name")}
     return render(request, "chat/index.html", context)
 
 

@@ -49,7 +49,19 @@ class Conversation(models.Model):
                 fields=["last_active_at"],
                 condition=Q(ended_at=None) & ~Q(kind="task"),
                 name="open_conversations",
-            )
+            ),
+            *(
+                models.Index(
+                    fields=["workspace", *whose, "last_active_at", "id"],
+                    condition=~Q(kind="task"),
+                    name=name,
+                )
+                for name, whose in [
+                    ("latest_conversations", []),
+                    ("latest_of_a_user", ["user"]),
+                    ("latest_of_a_user_with_a_bot", ["user", "bot"]),
+                ]
+            ),
         ]
 
     def __str__(self) -> str:

@@ -76,7 +76,9 @@ def descendants(actor: Actor, task: Task) -> list[tuple[int, Task]]:
     children: dict[Any, list[Task]] = {}
     level = [task.pk]
     while level:
-        found = access.visible_tasks(actor).filter(parent__in=level, internal=False).order_by("id")
+        rows = access.visible_tasks(actor).filter(parent__in=level, internal=False)
+        # Asked to sort, SQLite walks all the workspace's tasks instead of the index of parents.
+        found = sorted(rows.order_by(), key=lambda child: child.pk)
         level = [child.pk for child in found]
         for child in found:
             children.setdefault(child.parent_id, []).append(child)

@@ -1,11 +1,12 @@
 """The figures of the status panel and the dashboard. They read the daily roll-up, not the log."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date, timedelta
 from typing import Any
 
-from django.db.models import Q, Sum
+from django.db.models import Q, QuerySet, Sum
 from django.utils import timezone
 
 from bots.access import visible_bots
@@ -84,25 +85,37 @@ def status_of(actor: Actor, bot: Bot) -> Status:
     return Status(bot.status, model, month, average, ever, cap.limit, caps.spent(cap))
 
 
-def period(actor: Actor, length: int) -> Period:
-    """The last `length` UTC days, for the bots that are open to the actor."""
+def period(actor: Actor, length: int, *, detailed: int | None = None) -> Period:
+    """The last `length` UTC days, for the bots that are open to the actor.
+
+    With `detailed`, only that many of the dearest bots have their `days` filled in.
+    """
     today = timezone.now().date()
-    days = [today - timedelta(days=ago) for ago in reversed(range(length))]
-    known = {pk: named for pk, *named in visible_bots(actor).values_list("pk", "name", "slug")}
-    rows = DailyUsage.objects.filter(workspace_id=actor.workspace_id, day__range=(days[0], today))
+    days = {today - timedelta(days=ago): Figures() for ago in reversed(range(length))}
+    named = visible_bots(actor).values_list("pk", "name", "slug")
+    known = {pk: (name, slug) for pk, name, slug in named}
+    rows = DailyUsage.objects.filter(workspace_id=actor.workspace_id, day__range=(min(days), today))
     if not actor.can("bots.manage"):
         rows = rows.filter(bot_id__in=visible_bots(actor).values("pk"))
-    by_day = {day: Counter[str]() for day in days}
-    by_bot: dict[Any, dict[date, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
-    for bot_id, day, *counts in rows.values_list("bot_id", "day", *COUNTERS):
-        named = known.get(bot_id) or ("Deleted bots" if bot_id else "Not for one bot", None)
-        for tally in (by_day[day], by_bot[tuple(named)][day]):
-            tally.update(dict(zip(COUNTERS, counts, strict=True)))
-    shares = [Share(name, slug, *_summed(own)) for (name, slug), own in by_bot.items()]
+    days.update(_sums(rows, "day"))
+    names, parts = {}, defaultdict(list)
+    for pk, figures in _sums(rows, "bot_id"):
+        names[pk] = known.get(pk) or ("Deleted bots" if pk else "Not for one bot", None)
+        parts[names[pk]].append(figures)
+    shares = [Share(name, slug, _total(own), {}) for (name, slug), own in parts.items()]
     shares.sort(key=lambda share: (-share.total.cost, -share.total.tokens, share.name))
-    return Period(*_summed(by_day), shares)
+    wanted = {(share.name, share.slug): share.days for share in shares[:detailed]}
+    rows = rows.filter(bot_id__in=[pk for pk, name in names.items() if name in wanted])
+    for pk, day, *counts in rows.values_list("bot_id", "day", *COUNTERS):
+        own, figures = wanted[names[pk]], Figures(*counts)
+        own[day] = _total([own[day], figures]) if day in own else figures
+    return Period(_total(list(days.values())), days, shares)
 
 
-def _summed(days: dict[date, Counter[str]]) -> tuple[Figures, dict[date, Figures]]:
-    total = sum(days.values(), Counter[str]())
-    return Figures(**total), {day: Figures(**tally) for day, tally in days.items()}
+def _sums(rows: QuerySet[DailyUsage], by: str) -> Iterator[tuple[Any, Figures]]:
+    for key, *sums in rows.values_list(by).annotate(*map(Sum, COUNTERS)):
+        yield key, Figures(*map(int, sums))
+
+
+def _total(parts: list[Figures]) -> Figures:
+    return Figures(*(sum(getattr(part, name) for part in parts) for name in COUNTERS))

@@ -62,6 +62,8 @@ class Section:
     permission: str  # Needed to export it.
     # Network work, such as discovery, done before the transaction. The workspace may be new.
     prepare: Callable[[int | None, Any, Applying], object] | None = None
+    # Whether exporting it would hold up a page.
+    large: Callable[[Actor], bool] = lambda actor: False
 
 
 # Applied in order: providers 10, bots 20, resources 30, then what refers to those.

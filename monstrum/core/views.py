@@ -24,12 +24,14 @@ def home(request: ConsoleRequest) -> HttpResponse:
 
 def manifest_page(request: ConsoleRequest) -> HttpResponse:
     request.actor.require("bots.manage")
-    current = manifest.export(request.actor, request.workspace.name)
+    large = any(section.large(request.actor) for section in manifest.sections.values())
+    empty = large and "current" not in request.GET
+    unneeded = empty or request.method == "POST"
+    current = "" if unneeded else manifest.export(request.actor, request.workspace.name)
     form = Form(request, ManifestSchema(), {"manifest": current}, only=["manifest"])
     dry_run = "dry_run" in request.POST
     outcome = form.submit(lambda data: apply_manifest(request.actor, {**data, "dry_run": dry_run}))
     if outcome and not dry_run:
         messages.success(request, "The manifest was applied.")
-    return render(
-        request, "core/manifest.html", {"form": form, "outcome": outcome, "dry_run": dry_run}
-    )
+    context = {"form": form, "outcome": outcome, "dry_run": dry_run, "empty": empty}
+    return render(request, "core/manifest.html", context)

@@ -9,6 +9,7 @@ from bots.history.schemas import PeriodSchema
 from bots.models import Bot
 from monstrum.core import money
 from monstrum.core.console import ConsoleRequest
+from monstrum.core.pagination import page_of
 from monstrum.core.schema import validate
 
 
@@ -23,11 +24,12 @@ def bot_figures(request: ConsoleRequest, slug: str) -> HttpResponse:
 
 def index(request: ConsoleRequest) -> HttpResponse:
     days = validate(PeriodSchema, {"days": request.GET.get("days") or 30})["days"]
-    period, count = usage.period(request.actor, days), "{:,}".format
+    period, count = usage.period(request.actor, days, detailed=charts.COLOURS), "{:,}".format
     context = {
         "days": days,
         "lengths": (7, 30, 90, 365),
         "period": period,
+        "page": page_of(request, period.bots),
         "first": min(period.days),
         "last": max(period.days),
         "colours": charts.COLOURS,

@@ -29,14 +29,16 @@ _CHANGING = (*paths.WRITING, "Bash")
 _NO_REPOSITORY = "(No repository is bound to this bot.)"
 
 
-def _repository(profile: Profile, offers: Mapping[str, Offer]) -> BindingGrant | None:
+def _repository(run: Run, profile: Profile, offers: Mapping[str, Offer]) -> BindingGrant | None:
     """The binding that the CLI works under: the first that grants Bash, or else Read."""
-    for operation in ("Bash", "Read") if profile.selects_tools else ("Bash",):
+    # In a delegated task, such as an explorer's, it sees no checkout and runs nothing.
+    any_tools = profile.selects_tools or run.task.parent_id
+    for operation in ("Bash", "Read") if any_tools else ("Bash",):
         for offer in offers.values():
             for grant in offer.grants if offer.tool.operation == operation else ():
                 if isinstance(grant, BindingGrant) and grant.resource.type == "repository":
                     return grant
-    if not profile.selects_tools:
+    if not any_tools:
         raise m.ModelError(
             f"{NO_SELECTION}, so {profile.label} needs the Bash grant. Bind a repository with "
             "Bash to this bot, or choose another provider."
@@ -64,7 +66,7 @@ class Cli:
     def __init__(self, run: Run, model: Model, offers: Mapping[str, Offer]) -> None:
         self.run, self.model = run, model
         self.profile = PROFILES[model.provider.kind]
-        self.grant = _repository(self.profile, offers)
+        self.grant = _repository(run, self.profile, offers)
         self.granted = self._granted(offers)
         self.stack = AsyncExitStack()
         self.view: program.View | None = None

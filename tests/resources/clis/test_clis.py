@@ -154,7 +154,7 @@ def test_a_read_only_bot_is_shown_only_what_is_granted(coder, owner, model):
         call("todo_write", todos=[{"id": "1", "content": "Search", "status": "completed"}]),
     )
     task = owner.ask(bot, conversation=chat)
-    assert model.tools() == ["read_file", "grep_search", "todo_write"]
+    assert {*model.tools()} - {"Agent"} == {"read_file", "grep_search", "todo_write"}
     assert task.plan == [{"text": "Search", "status": "done"}]
     *denied, found, _ = model.results()
     assert [text[:7] for text in denied] == ["Denied:"] * 4
@@ -254,3 +254,13 @@ def test_without_a_repository_it_has_none_of_its_tools(coder, owner, model):
     model.script(call("run_shell_command", command="id"))
     assert owner.ask(make_bot(bindings=[])).output == "Done."
     assert model.tools() == ["todo_write"] and model.results()[0].startswith("Denied")
+
+
+def test_an_explorer_needs_no_bash_and_its_cli_runs_nothing(coder, owner, model):
+    explore = call("Agent", subagent="explorer", prompt="Look.")
+    model.script(explore, call("code__Read", path="README.md"), "An app.")
+    task = owner.ask(coder("codex"))
+    until(lambda: settled(task).finished_at)
+    [result] = entries(task.children.get(), "tool.result")
+    assert "# App" in result["text"] and "run_by" not in result["details"]
+    assert "An app." in model.results()[0]

@@ -3,6 +3,7 @@ from itertools import count
 from typing import Any
 
 from django.contrib.auth.models import Group
+from django.core.exceptions import PermissionDenied
 from django.db import transaction
 from django.db.models import ProtectedError, RestrictedError
 from django.utils import timezone
@@ -66,6 +67,11 @@ def _store(actor: Actor, bot: Bot | None, values: dict[str, Any]) -> Bot:
     existed = bot is not None
     bot = bot or Bot(workspace_id=actor.workspace_id)
     access.require_edit(actor, bot)
+    if bot.read_only and values.get("read_only") is False and not actor.can("resources.bind"):
+        raise PermissionDenied(
+            "Turning off Read-only mode grants Edit and Write, "
+            "so it needs the permission resources.bind."
+        )
     allowed = {key: values.pop(key) for key in _LISTS if key in values}
     if (scope := values.pop("scope", bot.scope)) != bot.scope:
         if scope == "workspace":

@@ -86,6 +86,17 @@ def test_cloning_or_restoring_a_binding_needs_the_right_to_bind(bot, web1):
     assert api.post(f"{URL}versions/1/rollback/").json()["number"] == 4
 
 
+def test_turning_read_only_off_needs_the_right_to_bind(bot):
+    api = person("manager", "bots.manage").api
+    assert api.patch(URL, {"read_only": True}).status_code == 200
+    assert api.patch(URL, {"read_only": True, "description": "Reads"}).status_code == 200
+    for refused in (api.patch(URL, {"read_only": False}), api.post(f"{URL}versions/1/rollback/")):
+        assert refused.status_code == 403 and "resources.bind" in refused.json()["detail"]
+    assert api.get(URL).json()["read_only"] is True
+    binder = person("binder", "bots.manage", "resources.bind").api
+    assert binder.patch(URL, {"read_only": False}).json()["read_only"] is False
+
+
 def test_each_change_is_one_version_that_tasks_record_and_that_can_be_restored(owner, bot, web1):
     first = owner.api.get(URL).json()
     change = {"system_prompt": "Be brief.\nBe kind.", "bindings": UPTIME, "task_budget_usd": 2.5}

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import product, takewhile
+from itertools import pairwise, product, takewhile
 from typing import Any
 
 from rest_framework import serializers
@@ -94,6 +94,16 @@ def compile_rule(text: str) -> Sequence[Rule]:
     return rules
 
 
+def _check_pipes(commands: list[shell.Command]) -> None:
+    """A rule vouches for a command's words, and not for further commands in its input."""
+    for before, command in pairwise(commands):
+        if before.then == "|" and programs.obeys_input(command.argv):
+            shown = " ".join(map(shell.quote, command.argv))[:300]
+            raise Denied(
+                f"Nothing can be piped into `{shown}`: it could run its input as commands."
+            )
+
+
 def _resembles(words: Sequence[Pattern], argv: Sequence[str]) -> bool:
     """For `ask` rules, which must be hard to step around: its words appear in this order."""
     program, *others = [word for word in words if word != _ANY] or [_ANY]
@@ -159,6 +169,7 @@ class Commands(Scope):
         try:
             commands = shell.parse(proposal.arguments["command"])
             matched = [self._admitting(rules, command.argv) for command in commands]
+            _check_pipes(commands)
         except (shell.ShellError, Denied) as refusal:
             if not rules.unrestricted:
                 raise Denied(str(refusal)) from None

@@ -3,6 +3,12 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import dropwhile, takewhile
+from typing import TypeVar
+
+from resources.scopes import shell
+
+_Word = TypeVar("_Word", bound=str | None)
 
 
 def _names(text: str) -> frozenset[str]:
@@ -18,8 +24,9 @@ _HARMLESS_OPTIONS = _names(
 _SYSTEM_FOLDERS = ("", "/bin", "/usr/bin")
 
 # These take a script, as a file or as text, in their first argument.
+_SHELL = r"(a|ba|da|k|mk|z|c|tc|fi|rba)?sh"
 _INTERPRETER = re.compile(
-    r"((a|ba|da|k|mk|z|c|tc|fi|rba)?sh|pwsh|python|pypy|perl|ruby|node(js)?|deno|bun|php|lua(jit)?"
+    rf"({_SHELL}|pwsh|python|pypy|perl|ruby|node(js)?|deno|bun|php|lua(jit)?"
     r"|tclsh|expect|Rscript|java|[gmn]?awk|sed|source|\.)[\d.]*"
 )
 _PLAIN_FLAGS = _names("-n -E -u")
@@ -63,6 +70,22 @@ _SUBCOMMANDS: dict[str, frozenset[str]] = {
 }
 _GROUPS = _names("compose container netns tool vrf")
 _FIND_ACTIONS = _names("-exec -execdir -ok -okdir")
+
+# Further programs, and subcommands, that obey what they read.
+_CONSOLES = _names("R crontab ftp irb mariadb mongo mongosh newgrp redis-cli sftp telnet")
+_ATTACHING = _names("attach rsh start -b -batch")
+_CONTAINER_TOOLS = ("docker", "podman", "nerdctl", "kubectl", "oc")
+_INPUT = re.compile(r"(-[A-Za-z]*f|--file=)?-|.*/(stdin|fd/0)")
+# By interpreter, the options after which the next operand is still its script.
+_BEFORE_SCRIPT = {
+    _SHELL: r"-[eluvx]*c?",
+    "python|pypy": r"-[BEIu]*c?",
+    "perl|ruby": r"-[alnpw]*e?",
+    "node(js)?": r"-[ep]",
+    "deno|bun": r"eval|run",
+    "php": r"-r",
+    "java": r"-jar",
+}
 
 
 class OpensShell(ValueError):
@@ -114,11 +137,12 @@ def _check_script(name: str, words: Sequence[str | None]) -> None:
         raise OpensShell(f"the script that {name} runs must be written out, as its first argument")
 
 
-def _unwrap(name: str, wrapper: _Wrapper, words: Sequence[str | None]) -> str:
+def _past_options(name: str, wrapper: _Wrapper, words: Sequence[_Word]) -> Sequence[_Word]:
+    """The words from the wrapped program on, or from the first option that is not known."""
     at, operands = 0, wrapper.operands
     while at < len(words):
         word = words[at]
-        if word in wrapper.valued and words[at + 1 : at + 2] != [None]:
+        if word in wrapper.valued and None not in words[at + 1 : at + 2]:
             at += 2
         elif (
             word in wrapper.flags
@@ -126,17 +150,23 @@ def _unwrap(name: str, wrapper: _Wrapper, words: Sequence[str | None]) -> str:
             or (word and name in ("env", "sudo") and "=" in word[1:])
         ):
             at += 1
-        elif word and word.startswith("-"):
-            if None in words or words[-1] == word:
-                raise OpensShell(f"it is not known what {name} does with {word}")
-            return name
-        elif operands:
+        elif operands and not (word and word.startswith("-")):
             at, operands = at + 1, operands - 1
         else:
-            return innermost(words[at:])
-    if None in words or name == "chroot":
-        raise OpensShell(f"the program that {name} runs must be written out")
-    return name
+            break
+    return words[at:]
+
+
+def _unwrap(name: str, wrapper: _Wrapper, words: Sequence[str | None]) -> str:
+    if not (inner := _past_options(name, wrapper, words)):
+        if None in words or name == "chroot":
+            raise OpensShell(f"the program that {name} runs must be written out")
+        return name
+    if (word := inner[0]) and word.startswith("-"):
+        if None in words or words[-1] == word:
+            raise OpensShell(f"it is not known what {name} does with {word}")
+        return name
+    return innermost(inner)
 
 
 def _check_subcommand(name: str, words: Sequence[str | None]) -> str | None:
@@ -146,7 +176,7 @@ def _check_subcommand(name: str, words: Sequence[str | None]) -> str | None:
             if word == "exec" and name in ("kubectl", "oc") and "--" not in words:
                 # Otherwise a wildcard could supply the `--`, and what follows it is what runs.
                 raise OpensShell(f"the program that {name} exec runs must follow a --")
-            if word == "exec" and name.startswith(("docker", "podman", "nerdctl", "kubectl", "oc")):
+            if word == "exec" and name.startswith(_CONTAINER_TOOLS):
                 return _unwrap(f"{name} exec", _CONTAINER_EXEC, words[at + 1 :])
             raise OpensShell(f"{name} {word} can run whatever it is given")
         after_option = (
@@ -157,3 +187,41 @@ def _check_subcommand(name: str, words: Sequence[str | None]) -> str | None:
             return None
         at += 1
     raise OpensShell(f"the subcommand of {name} must be written out")
+
+
+def obeys_input(argv: Sequence[str]) -> bool:
+    """Whether the command may run what is piped into it. An option that is not known means yes."""
+    if not argv or argv[0].startswith("-"):
+        return True
+    name, rest = argv[0].rpartition("/")[2], argv[1:]
+    if _INTERPRETER.fullmatch(name):
+        return not _has_fixed_script(name.rstrip("0123456789."), rest)
+    if name in _WRAPPERS:
+        return obeys_input(_past_options(name, _WRAPPERS[name], rest))
+    for at, word in enumerate(rest, 1):
+        if name in _SUBCOMMANDS and word in _SUBCOMMANDS[name] | _ATTACHING:
+            if word == "exec" and name.startswith(_CONTAINER_TOOLS):
+                return obeys_input(_past_options(name, _CONTAINER_EXEC, rest[at:]))
+            return True
+        if name == "find" and word in _FIND_ACTIONS:
+            action = [*takewhile(lambda each: each not in (";", "+"), rest[at:])]
+            if _FIND_ACTIONS.intersection(action) or obeys_input(action):
+                return True
+    return name in _OPEN_ENDED or name in _CONSOLES
+
+
+def _has_fixed_script(name: str, words: Sequence[str]) -> bool:
+    if name.endswith(("awk", "sed")):  # Their script is in their input only if a word says so.
+        return not any(map(_INPUT.fullmatch, words))
+    if name.startswith("py") and [*words[:2]] == ["-m", "json.tool"]:
+        return True
+    known = next((value for key, value in _BEFORE_SCRIPT.items() if re.fullmatch(key, name)), "")
+    rest = [*dropwhile(lambda word: word != "-" and re.fullmatch(known, word), words)]
+    if not rest or rest[0].startswith(("-", "+")) or rest[0] == "repl" or _INPUT.fullmatch(rest[0]):
+        return False
+    if re.fullmatch(_SHELL, name) and any("c" in word for word in words[: -len(rest)]):
+        try:  # The commands of `sh -c` inherit its input.
+            return not any(obeys_input(command.argv) for command in shell.parse(rest[0]))
+        except shell.ShellError:
+            return False
+    return True

@@ -144,6 +144,40 @@ def test_rule_with_a_fixed_program_can_be_saved(rule):
     assert compile_rule(rule)
 
 
+@pytest.mark.parametrize(
+    "rule",
+    [
+        *("ssh db", "psql -d app", "su - app", "redis-cli", "/usr/bin/ssh db uptime"),
+        *("docker exec -i web sh", "kubectl exec -i pod -- sh", "docker run -i alpine"),
+        *("docker compose exec -T db psql app", "docker exec --interactive web sh"),
+        *("docker attach web", "ip netns exec blue sh", "find /x -exec ssh db ';'"),
+        *("sudo -u postgres psql app", "sudo -i -u app", "timeout 5 env A=1 ssh db"),
+        *("bash -o posix", "bash -x -s a", "bash -x /dev/stdin", "sh -c 'cd /; ssh db'"),
+        *("sh -c 'eval $(cat)'", "python3 -W ignore", "python3 -m code", "php -c php.ini"),
+        *("awk -f /dev/stdin", "sed -n -f - /etc/hosts"),
+    ],
+)
+def test_nothing_is_piped_into_a_command_that_obeys_its_input(rule):
+    assert check(rule, rule).vouched
+    assert check(f"echo a | grep a && {rule} | grep a", "echo *", "grep *", rule).vouched
+    with pytest.raises(Denied, match="Nothing can be piped into"):
+        check(f"echo id | {rule}", "echo *", rule)
+    assert not check(f"echo id | {rule}", "echo *", rule, unrestricted=True).vouched
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        *("grep ssh", "awk '{print $1}'", "awk -F : '{print $1}'", "sed -n -e 1p", "xargs ls"),
+        *("sudo -n grep x", "docker exec -i web grep x", "kubectl exec -i pod -- wc -l"),
+        *("bash -e /opt/report.sh", "sh -c 'sort | uniq'", "python3.12 /opt/check.py -"),
+        *("python3 -m json.tool", "perl -ne 'print if /x/'"),
+    ],
+)
+def test_data_can_be_piped_into_a_fixed_script(rule):
+    assert check(f"cat /var/log/x | {rule}", "cat /var/log/*", rule).vouched
+
+
 def test_no_rules_ask_a_person_and_unrestricted_does_not():
     assert check("id").ask
     assert not check("id > /tmp/x", unrestricted=True).ask

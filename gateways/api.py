@@ -23,9 +23,16 @@ class ShownGatewaySchema(GatewaySchema):
     webhook_url = serializers.SerializerMethodField()
     state = serializers.SerializerMethodField()
     error = serializers.SerializerMethodField()
+    withheld = serializers.SerializerMethodField()
 
     class Meta(GatewaySchema.Meta):
-        fields = [*GatewaySchema.Meta.fields, "secret_names", "webhook_url", "state", "error"]
+        fields = [
+            *GatewaySchema.Meta.fields,
+            *("secret_names", "webhook_url", "state", "error", "withheld"),
+        ]
+
+    def get_withheld(self, gateway: Gateway) -> list[str]:
+        return senders.withheld(gateway)
 
     def get_webhook_url(self, gateway: Gateway) -> str | None:
         return gateway.webhook_url if gateway.kind.takes_webhooks(gateway.config) else None

@@ -134,6 +134,8 @@ def _decide(gateway: Gateway, speaker: Speaker, message: Incoming, command: Comm
         return f"Several requests wait. Say which: {spelled(gateway, f'{command.name} CODE')}."
     if not speaker.actor.user_id:
         return f"Only a member can decide this. If you are one, send {spelled(gateway, 'link')}."
+    if "approvals.decide" in senders.withheld(gateway):
+        return "Whoever set up this gateway may not approve, so decide this in the console."
     try:
         approvals.decide(actor=speaker.actor, approval=found[0], approve=command.name == "approve")
     except PermissionDenied as refusal:

@@ -39,6 +39,8 @@ class Gateway(models.Model):
     config = models.JSONField(default=dict)
     secret = SealedField(blank=True)
     secret_names = models.JSONField(default=list)
+    # The permissions of whoever set `secret` and `config`, which bound linked members. Empty: all.
+    scopes = models.JSONField(default=list)
 
     class Meta:
         ordering = ["name", "id"]

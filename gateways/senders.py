@@ -17,11 +17,11 @@ from gateways.channels.messages import Incoming, Place, Profile
 from gateways.models import Chat, Gateway, Sender
 from monstrum.audit import log as audit
 from monstrum.core import limits
-from monstrum.core.actor import Actor
+from monstrum.core.actor import Actor, permissions
 from monstrum.core.errors import Invalid, Refused
 from monstrum.core.text import storable
 from monstrum.workspaces import addresses
-from monstrum.workspaces.access import actor_by_id
+from monstrum.workspaces.access import actor_by_id, narrowed
 from monstrum.workspaces.models import User
 
 CODE_LIFE = timedelta(hours=24)
@@ -63,6 +63,7 @@ def speaker_for(gateway: Gateway, sender: Sender, chat: Chat | None) -> Speaker:
     name = f"{sender.name} ({guest})" if sender.name else guest
     if sender.user_id:
         actor = actor_by_id(sender.user_id, gateway.workspace_id, "gateway")
+        actor = narrowed(actor, gateway.scopes) if actor else None
         if actor and can_use(actor, gateway.bot) and _still_proven(gateway, sender):
             return Speaker(sender, actor)
     elif (
@@ -73,6 +74,11 @@ def speaker_for(gateway: Gateway, sender: Sender, chat: Chat | None) -> Speaker:
         only_this_bot = frozenset({f"bot:{gateway.bot_id}"})
         return Speaker(sender, Actor(gateway.workspace_id, name, "gateway", None, only_this_bot))
     return Speaker(sender, Actor(gateway.workspace_id, name, "gateway"), stranger=True)
+
+
+def withheld(gateway: Gateway) -> list[str]:
+    """The permissions that no linked member can use through this gateway."""
+    return [key for key in permissions if gateway.scopes and key not in gateway.scopes]
 
 
 def _still_proven(gateway: Gateway, sender: Sender) -> bool:

@@ -47,6 +47,8 @@ def save_gateway(
     *, actor: Actor, bot: Bot, gateway: Gateway | None, data: dict[str, Any]
 ) -> Gateway:
     """What `config` and `secret` leave out stays as it is."""
+    if gateway:  # Two edits take turns, or one's secrets could get the other's scopes.
+        gateway.refresh_from_db(from_queryset=Gateway.objects.select_for_update())
     if gateway and gateway.kind is missing.Missing:
         raise Refused(missing.REASON)
     values = validate(GatewaySchema, data, gateway, others=managed(actor, bot))
@@ -62,7 +64,8 @@ def save_gateway(
     if moved and left_out and actor.via != "cli":
         again = "The address changed, so enter this again."
         raise Invalid({"secret": dict.fromkeys(left_out, again)})
-    secret = {name: value for name, value in {**_stored(gateway), **given}.items() if value}
+    stored = _stored(gateway)
+    secret = {name: value for name, value in {**stored, **given}.items() if value}
     values["config"] = dict(sorted(kind.complete(config, secret).items()))
     values["secret"] = seal(secret, gateway.owner, previous=gateway.secret)
     values["secret_names"] = sorted(secret)
@@ -72,10 +75,12 @@ def save_gateway(
         _check_matching(actor, gateway, changed)
     if not new and "enabled" in changed and values["enabled"]:
         values["resumed_at"] = timezone.now()
+    # Whoever chooses the secrets, the server or the mode can write in any sender's name.
+    if rewired := changed & {"config", "secret"}:
+        kept_a_secret = any(value in stored.values() for value in secret.values())
+        values["scopes"] = _scopes(actor, gateway.scopes if kept_a_secret else [])
     audit.save(actor, "gateway", gateway, values, bot_id=bot.pk)
 
-    # Whoever chooses the secrets, the server or the mode can write in any sender's name.
-    rewired = changed & {"config", "secret"}
     if rewired or ("match_email" in changed and not gateway.match_email):
         links = gateway.people.exclude(user=None)
         for sender in links if rewired else links.filter(by_email=True):
@@ -83,6 +88,14 @@ def save_gateway(
     if changed & {"config", "secret", "enabled"}:
         connections.restart(gateway)
     return managed(actor, bot).get(pk=gateway.pk)
+
+
+def _scopes(actor: Actor, earlier: list[str]) -> list[str]:
+    """What the actor holds, within the scopes of those who still know a secret."""
+    if actor.is_superuser:
+        return earlier
+    held = actor.permissions | {"bots.view"}  # A manager sees every bot.
+    return sorted(held.intersection(earlier or held))
 
 
 def _stored(gateway: Gateway) -> dict[str, Any]:

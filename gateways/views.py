@@ -38,6 +38,7 @@ def _shown(gateway: Gateway) -> dict[str, Any]:
     return {
         "gateway": gateway,
         "channel": _facts(gateway.kind),
+        "withheld": senders.withheld(gateway),
         "state": {"word": word, "tone": _TONES.get(word, word), "error": error},
         "webhook_url": gateway.webhook_url if gateway.kind.takes_webhooks(gateway.config) else "",
     }
@@ -221,6 +222,7 @@ def link(request: ConsoleRequest) -> HttpResponse:
         messages.success(request, f"{sender} now acts as you.")
         return redirect("link")
     context = {"form": form, "sender": sender, "links": senders.links_of(request.actor)}
+    context["withheld"] = senders.withheld(sender.gateway) if sender else []
     return render(request, "gateways/link.html", context)
 
 

@@ -12,7 +12,7 @@ from monstrum.core.prepared import Param, Select
 from monstrum.workspaces.gates import EVERYTHING
 from monstrum.workspaces.models import ApiToken, Membership, User, Workspace
 
-# In an origin: the scopes of the API token that started the work.
+# In an origin: the scopes of the API token, or the gateway, through which the work started.
 TOKEN_SCOPES = "token_scopes"
 
 _token = Select(
@@ -66,10 +66,11 @@ def actor_behind(
 ) -> Actor | None:
     """The rights of work started earlier: the person's now, within the token that they used."""
     actor = actor_by_id(user_id, workspace_id, via)
-    return _narrowed(actor, origin.get(TOKEN_SCOPES, ())) if actor else None
+    return narrowed(actor, origin.get(TOKEN_SCOPES, ())) if actor else None
 
 
-def _narrowed(actor: Actor, scopes: Collection[str]) -> Actor:
+def narrowed(actor: Actor, scopes: Collection[str]) -> Actor:
+    """The actor with only these of their permissions. No scopes means no limit."""
     if not scopes:
         return actor
     held = frozenset(key for key in permissions if key in scopes and actor.can(key))
@@ -86,7 +87,7 @@ def find_token(authorization: str) -> tuple[ApiToken, Actor] | None:
     found = _token(digest=token_digest(secret.strip())) if scheme.lower() == "bearer" else []
     for token in found:
         if not token.expired and (actor := actor_for(token.user, token.workspace_id, "api")):
-            return token, _narrowed(actor, token.scopes)
+            return token, narrowed(actor, token.scopes)
     return None
 
 

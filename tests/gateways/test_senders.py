@@ -3,6 +3,7 @@
 from gateways import handling
 from gateways.models import Inbound
 from monstrum.inbox.services import notify
+from monstrum.workspaces.access import actor_behind
 from monstrum.workspaces.models import Membership
 from tests.gateways.fakes.base import ADA, BOB, GROUP
 from tests.gateways.scene import code_in, gateway, link, on, prompt, quiet, tasks
@@ -215,3 +216,45 @@ def test_matching_by_email_needs_the_right_to_manage_members(platform):
     configure(match_email=True)
     assert manager.api.patch(f"{API}/", {"secret": {"signing_secret": "mine"}}).status_code == 403
     assert manager.api.patch(f"{API}/", {"enabled": False}).status_code == 200
+
+
+def test_a_linked_member_has_no_more_rights_than_whoever_set_the_secrets(
+    platform, gated, model, owner, teammate
+):
+    page = "/bots/ops/channels/main/"
+    assert "cannot use these permissions" not in owner.client.get(page).text
+    manager = person("manager", "bots.manage")
+    assert manager.api.patch(f"{API}/", {"secret": {"app_token": "xapp-mine"}}).status_code == 200
+    assert "lacked them: " in owner.client.get(page).text
+    link(platform, ADA, owner)
+    link(platform, BOB, teammate)
+    model.script(call("create_issue", project="OPS", title="a"), "Hello.")
+    platform.say("file it")
+    platform.replies(1)
+    platform.press(platform.sent[0], "Approve", ADA)
+    assert "decide this in the console" in platform.replies(2)[1]
+    platform.say("hi", sender=BOB)
+    first, second = tasks()
+    assert (first.status, second.status, gated.calls) == ("waiting", "completed", [])
+    later = [actor_behind(t.user_id, t.workspace_id, "bot", t.origin) for t in (first, second)]
+    assert [each.permissions for each in later] == [{"bots.view", "bots.manage"}, {"bots.view"}]
+    assert not later[0].is_superuser
+
+
+def test_the_limit_is_lifted_only_by_replacing_every_secret(platform, owner):
+    def withheld(who, **data):
+        return who.api.patch(f"{API}/", data).json()["withheld"]
+
+    def fresh(mark):
+        return {name: value + mark for name, value in gateway().open_secret().items()}
+
+    manager = person("manager", "bots.manage")
+    approver = person("approver", "bots.manage", "approvals.decide")
+    assert withheld(manager, senders="anyone") == []
+    assert "approvals.decide" in withheld(manager, secret=fresh("a"))
+    for each in (owner, approver):
+        assert "approvals.decide" in withheld(each, secret={"signing_secret": each.user.username})
+    left = withheld(approver, secret=fresh("b"))
+    assert "approvals.decide" not in left and "members.manage" in left
+    assert withheld(owner, secret=fresh("c")) == []
+    assert withheld(manager, config={"api_url": f"{platform.url}/other"}, secret=fresh(""))

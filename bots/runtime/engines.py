@@ -57,7 +57,7 @@ def of(run: Run) -> Engine | None:
 
 def plan_offers(context: RunContext) -> Mapping[str, Offer]:
     engine = context.memo.get(_KEY)
-    return planning._OFFERS if engine and engine.plans else {}
+    return planning.OFFERS if engine and engine.plans else {}
 
 
 def shaped(run: Run, model: Model, request: Request) -> Request:

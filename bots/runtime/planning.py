@@ -71,7 +71,7 @@ class _OwnPlan(Grant):
         return Output("The plan is updated.")
 
 
-_OFFERS = {_TOOL.name: Offer(_TOOL, [_OwnPlan()])}
+OFFERS = {_TOOL.name: Offer(_TOOL, [_OwnPlan()])}
 
 
 def applies(context: RunContext) -> bool:
@@ -79,7 +79,7 @@ def applies(context: RunContext) -> bool:
 
 
 def offers(context: RunContext) -> Mapping[str, Offer]:
-    return _OFFERS if applies(context) else {}
+    return OFFERS if applies(context) else {}
 
 
 def prompt_section(context: RunContext) -> str:

@@ -21,7 +21,7 @@ def edit(request: ConsoleRequest, name: str | None = None) -> HttpResponse:
     actor.require("providers.manage")
     provider = services.get_provider(actor, name) if name else None
     initial = None
-    if not provider and (preset := request.GET.get("preset")) in PRESETS:
+    if not provider and (preset := request.GET.get("preset", "")) in PRESETS:
         initial = {"name": preset, "kind": PRESETS[preset][1], "base_url": PRESETS[preset][2]}
     elif not provider and preset in adapters:
         initial = {"name": preset, "kind": preset, "base_url": adapters[preset].default_url}

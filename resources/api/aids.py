@@ -98,7 +98,7 @@ class GrantsViewSet(ActorViewSet):
     @action(detail=True)
     def permissions(self, request: Request, slug: str) -> Response:
         """The bot's effective permissions, each with its source."""
-        page: Any = self.paginate_queryset(trying.effective(self.actor, self._bot()))  # type: ignore[arg-type]
+        page: Any = self.paginate_queryset(trying.effective(self.actor, self._bot()))
         return self.get_paginated_response(EffectiveGrantSchema(page, many=True).data)
 
     @extend_schema(request=AssignedRolesSchema, responses=AssignedRolesSchema)
@@ -200,5 +200,5 @@ class CallGraphViewSet(ActorViewSet):
 
     def list(self, request: Request) -> Response:
         """Which bot can delegate to which."""
-        page: Any = self.paginate_queryset(graph.build(self.actor).edges)  # type: ignore[arg-type]
+        page: Any = self.paginate_queryset(graph.build(self.actor).edges)
         return self.get_paginated_response(CallSchema(page, many=True).data)

@@ -93,7 +93,7 @@ class ResourceViewSet(ServiceViewSet):
     @action(detail=True)
     def users(self, request: Request, name: str) -> Response:
         """The bots and roles that hold it."""
-        page: Any = self.paginate_queryset(bindings.users_of(self.actor, self.get_object()))  # type: ignore[arg-type]
+        page: Any = self.paginate_queryset(bindings.users_of(self.actor, self.get_object()))
         return self.get_paginated_response(ResourceUserSchema(page, many=True).data)
 
 
@@ -165,5 +165,5 @@ class TypeViewSet(ActorViewSet):
 
     def list(self, request: Request) -> Response:
         services.visible_resources(self.actor)
-        page: Any = self.paginate_queryset([*types.values()])  # type: ignore[arg-type]
+        page: Any = self.paginate_queryset([*types.values()])
         return self.get_paginated_response(ResourceTypeSchema(page, many=True).data)

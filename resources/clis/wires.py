@@ -54,7 +54,7 @@ class Chat(Wire):
             function = {"name": answer.name, "arguments": json.dumps(answer.arguments)}
             call = {"index": 0, "id": answer.id, "type": "function", "function": function}
             delta = {"tool_calls": [call]}
-        choices = [
+        choices: list[Json] = [
             {"delta": {"role": "assistant", **delta}, "finish_reason": None},
             {"delta": {}, "finish_reason": "stop" if "content" in delta else "tool_calls"},
         ]

@@ -66,7 +66,7 @@ def candidates(need: Need, actor: Actor) -> QuerySet[Resource]:
 def schema_of(template: Template) -> type[Schema]:
     fields: dict[str, Any] = {"name": serializers.CharField(max_length=100, default=template.label)}
     for need in template.needs:
-        empty = {"allow_empty" if need.many else "allow_null": not need.required}
+        empty: dict[str, Any] = {"allow_empty" if need.many else "allow_null": not need.required}
         fields[need.type] = Named(
             partial(candidates, need),
             many=need.many,

@@ -43,7 +43,7 @@ class SubagentSchema(ModelSchema):
         max_length=50_000,
         help_text="Added to the bot's own system prompt.",
     )
-    provider = Named(  # type: ignore[assignment]
+    provider = Named(
         providers.in_workspace,
         required=False,
         allow_null=True,
@@ -121,7 +121,10 @@ def pick(*, actor: Actor, bot: Bot, data: Any) -> None:
     before, chosen = of_bot(actor, bot), validate(PickSchema, data, actor=actor)["subagents"]
     if (after := sorted({each.name for each in chosen})) != sorted(before):
         access.require_edit(actor, bot)
-        bot.subagents.set([*bot.subagents.exclude(workspace=actor.workspace_id), *chosen])
+        for dropped in Subagent.objects.filter(workspace=actor.workspace_id, bots=bot):
+            dropped.bots.remove(bot)
+        for subagent in chosen:
+            subagent.bots.add(bot)
         changes = {"changes": {"subagents": {"old": before, "new": after}}}
         audit.record(actor, "bot.updated", bot, changes, bot_id=bot.pk)
         versions.record(actor, bot)

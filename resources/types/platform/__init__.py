@@ -72,7 +72,7 @@ class Platform(ResourceType):
             (people.ASK, people.ask),
             (people.SEND, people.send),
         ):
-            built_in.add(operation.name, BuiltIn(operation, partial(db, function)))
+            built_in.add(operation.name, BuiltIn(operation, partial(db, function)))  # type: ignore[call-arg]
         call_views.add("question", people.choices_view)
 
     def operations(self, resource: Resource) -> Sequence[Operation]:

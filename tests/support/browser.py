@@ -9,12 +9,13 @@ from django.conf import settings
 from tests.support.helpers import program
 
 
-@pytest.fixture(scope="session")
-def chromium():
+@pytest.fixture
+def chromium(monkeypatch):
     from playwright.sync_api import expect, sync_playwright
 
     # Playwright runs an event loop under the test's own thread, which Django mistakes for async code.
-    os.environ["DJANGO_ALLOW_ASYNC_UNSAFE"] = "1"
+    # So it lives for one test only.
+    monkeypatch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "1")
     expect.set_options(timeout=20_000)
     quiet = [
         "--disable-gpu",

@@ -184,7 +184,7 @@ def test_conformance_scenarios_pass(server, teammate, model, tracker_server, tmp
     @tracker_server.server.tool()
     async def test_tool_with_progress() -> str:
         ran.add("progress")
-        await asyncio.sleep(4)
+        await asyncio.sleep(7)
         return "Done."
 
     tracker_server.server.tool("json_schema_2020_12_tool")(lambda: "")

@@ -38,7 +38,9 @@ class Sender:
         name = Task.objects.values_list("requester", flat=True).get(pk=context.task_id)  # type: ignore[misc]
         stranger = context.audience != "members"
         guest_of = None if context.user_id or stranger else context.bot.pk
-        return cls(name, context.user_id, stranger, context.tainted, context.origin, guest_of)
+        # What a subagent starts is no subagent, and does not work in its caller's files.
+        origin = {k: v for k, v in context.origin.items() if k not in ("subagent", "checkout")}
+        return cls(name, context.user_id, stranger, context.tainted, origin, guest_of)
 
     @property
     def stored(self) -> dict[str, Any]:

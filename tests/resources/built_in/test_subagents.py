@@ -4,6 +4,7 @@ from django.test.utils import CaptureQueriesContext
 
 from bots.history.models import Approval, Task
 from bots.runtime import approvals, guardian
+from bots.schedules.senders import Sender
 from bots.tools import RunContext
 from resources import grants
 from resources.subagents.models import Subagent
@@ -121,3 +122,10 @@ def test_subagents_survive_export_and_cloning_and_bad_ones_are_refused(coder, ow
     assert owner.api.delete("/api/v1/subagents/reviewer/").status_code == 204
     apply(exported)
     assert Subagent.objects.get().bots.count() == 2 and not apply(exported).changes
+
+
+def test_a_workflow_that_a_subagent_starts_keeps_only_the_senders_limits(owner, model):
+    bot, limits = make_bot(), {"delegation": [{"binding": 1}]}
+    origin = {**limits, "subagent": {"id": None, "name": "general"}, "checkout": "the parent's"}
+    context = RunContext(bot.workspace_id, bot, owner.ask(bot).pk, origin=origin)
+    assert Sender.behind(context).origin == limits

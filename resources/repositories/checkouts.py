@@ -8,12 +8,12 @@ import asyncio
 import hashlib
 import os
 import shutil
+import subprocess
 import tempfile
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 from uuid import UUID
 from weakref import WeakValueDictionary
 
@@ -29,6 +29,7 @@ from resources.repositories.git import git, with_remote
 FRESH_SECONDS = 10
 KEEP_UNCHANGED_SECONDS = 24 * 3600
 KEEP_CHANGED_SECONDS = 30 * 24 * 3600
+INSPECT_SECONDS = 60
 MAX_PATCH_BYTES = 25 * 2**20
 _BRANCH = "refs/heads/base"
 _turns: "WeakValueDictionary[Checkout, asyncio.Lock]" = WeakValueDictionary()
@@ -208,8 +209,9 @@ async def _is_wanted(folder: Path) -> bool:
     if _idle(folder, KEEP_CHANGED_SECONDS) or not folder.name.isdigit():
         return False
     try:
-        return bool(await Checkout(folder).patch())
-    except ToolError:
+        # Git waits for ever on a named pipe called .gitignore.
+        return bool(await asyncio.wait_for(Checkout(folder).patch(), INSPECT_SECONDS))
+    except (ToolError, TimeoutError):
         return True
 
 
@@ -233,9 +235,7 @@ def _subfolders(folder: Path) -> list[Path]:
     return [each for each in folder.glob("*") if each.is_dir()]
 
 
-def _remove(folder: Any) -> None:
-    for parent, names, _ in os.walk(folder):  # A command may have taken permissions away.
-        for path in (os.path.join(parent, name) for name in names):
-            if not os.path.islink(path):
-                os.chmod(path, 0o700)
-    shutil.rmtree(folder, ignore_errors=True)
+def _remove(folder: Path) -> None:
+    """A command may have taken permissions away, or nested folders too deep for `shutil`."""
+    for command in (["chmod", "-R", "u+rwX"], ["rm", "-rf"]):
+        subprocess.run([*command, folder], stderr=subprocess.DEVNULL)

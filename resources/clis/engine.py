@@ -22,17 +22,23 @@ from monstrum.providers.choice import Model
 from resources.clis import acp, calls, program
 from resources.clis.profiles import NO_SELECTION, PROFILES, Profile
 from resources.grants import BindingGrant
-from resources.repositories import checkouts, paths
+from resources.repositories import checkouts, paths, sandbox
+from resources.types.bot import chain
 
 START_SECONDS = 120
 _CHANGING = (*paths.WRITING, "Bash")
 _NO_REPOSITORY = "(No repository is bound to this bot.)"
 
 
+def _is_delegated(run: Run) -> bool:
+    """A schedule or a workflow that a delegated task started keeps its scope, but has no parent."""
+    return bool(run.task.parent_id or chain.links_of(run.context.origin))
+
+
 def _repository(run: Run, profile: Profile, offers: Mapping[str, Offer]) -> BindingGrant | None:
     """The binding that the CLI works under: the first that grants Bash, or else Read."""
     # In a delegated task, such as an explorer's, it sees no checkout and runs nothing.
-    any_tools = profile.selects_tools or run.task.parent_id
+    any_tools = profile.selects_tools or _is_delegated(run)
     for operation in ("Bash", "Read") if any_tools else ("Bash",):
         for offer in offers.values():
             for grant in offer.grants if offer.tool.operation == operation else ():
@@ -95,7 +101,7 @@ class Cli:
         grant, context = self.grant, self.run.context
         if (
             not grant
-            or self.run.task.parent_id  # Its limits are known only call by call.
+            or _is_delegated(self.run)  # Its limits are known only call by call.
             or grant.approval not in ("never", "when_tainted")
             or not paths.is_mountable(grant.binding.scope)
         ):
@@ -165,6 +171,8 @@ class Cli:
         assert self.view
         operation = call.tool.operation
         async with checkouts.one_at_a_time(self.view.checkout):
+            if self.view.writable and not await sandbox.may_write(call.context):
+                await self.close()  # Its mounts are out of date.
             if not self._is_plain(paths.normal(call.arguments.get("path", "")), operation):
                 if operation in paths.WRITING:  # It might load what is written as its settings.
                     await self.close()

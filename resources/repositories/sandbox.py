@@ -11,7 +11,9 @@ from typing import Any
 
 from django.conf import settings
 
-from bots.tools import Output, ToolError
+from bots.models import Bot
+from bots.tools import Output, RunContext, ToolError
+from monstrum.core.db import db
 from resources.repositories import files, paths, processes
 from resources.repositories.checkouts import Checkout
 
@@ -68,6 +70,11 @@ def problem() -> str:
         trial = [*_base(), "--ro-bind-fd", str(folder), ROOT, "bash", "-c", "true"]
         done = subprocess.run(trial, env={}, pass_fds=[folder], capture_output=True, text=True)
     return f"The sandbox cannot start here: {done.stderr.strip()[:200]}" if done.returncode else ""
+
+
+async def may_write(context: RunContext) -> bool:
+    """Read-Only Mode as it is now: `context.bot` is from the start of the run."""
+    return await db(Bot.objects.filter(pk=context.bot.pk, read_only=False).exists)
 
 
 @contextmanager

@@ -186,7 +186,7 @@ class Repository(ResourceType):
                     return await asyncio.to_thread(
                         _ON_FILES[name], checkout, scopes, call.arguments
                     )
-                writable = not call.context.bot.read_only
+                writable = await sandbox.may_write(call.context)
                 output = await sandbox.bash(
                     checkout, scopes, call.arguments["command"], writable=writable
                 )

@@ -264,3 +264,25 @@ def test_an_explorer_needs_no_bash_and_its_cli_runs_nothing(coder, owner, model)
     [result] = entries(task.children.get(), "tool.result")
     assert "# App" in result["text"] and "run_by" not in result["details"]
     assert "An app." in model.results()[0]
+
+
+def test_a_delegate_scope_holds_in_a_task_with_no_parent(coder, owner, model):
+    """As in the run of a schedule that a delegated task made."""
+    bot = coder()
+    apply({"resources": [{"name": "ops", "type": "bot", "config": {"bot": "ops"}}]})
+    scope = {"delegate": [{"resource": "code", "scope": {"paths": ["docs/**"]}}]}
+    lead = make_bot("Lead", bindings=[{"resource": "ops", "scope": scope}])
+    link = {"bot": lead.pk, "name": "Lead", "binding": lead.bindings.get().pk, "callee": bot.pk}
+    model.script(shell("cat docs/guide.md secrets/plan.txt"))
+    owner.ask(bot, origin={"delegation": [link]})
+    assert "Retries are" in model.results()[0] and "secret plan" not in model.results()[0]
+
+
+def test_read_only_mode_holds_in_the_middle_of_a_run(coder, owner, model):
+    def after_the_switch(body):
+        make_bot(read_only=True)
+        return shell("touch x")(body)
+
+    model.script(after_the_switch)
+    task = owner.ask(coder(binding={"operations": ["Read", "Bash"]}))
+    assert "Read-only file system" in model.results()[0] and not (tree(task) / "x").exists()

@@ -244,3 +244,23 @@ def test_edit_shows_as_a_diff_in_the_chat_and_can_be_downloaded(owner, model, or
     origin.git("apply", "--check", str(download.value.path()))
     page.get_by_role("button", name="Push").click()
     expect(page.get_by_text("Pushed")).to_be_visible()
+
+
+def test_read_only_mode_holds_for_bash_in_the_middle_of_a_run(use):
+    def after_the_switch(body):
+        coder(read_only=True)
+        return bash("touch x")
+
+    program("bwrap")
+    assert "Read-only file system" in use(coder(), after_the_switch)[0]
+
+
+def test_nothing_that_a_command_leaves_stops_the_clean_up(use, monkeypatch):
+    monkeypatch.setattr(checkouts, "INSPECT_SECONDS", 1)
+    leave = "mkfifo .gitignore && mkdir -p $(printf 'd/%.0s' {1..1500}) && chmod 0 d && echo made"
+    assert use(coder(), bash(leave))[0].strip() == "made"
+    folder = next((settings.DATA_DIR / "checkouts" / str(use.conversation.pk)).glob("*/git")).parent
+    for days, kept in ((2, True), (31, False)):
+        os.utime(folder, (0, folder.stat().st_mtime - days * 24 * 3600))
+        loop.call(checkouts.clean_up())
+        assert folder.exists() == kept

@@ -12,7 +12,7 @@ from monstrum.core.actor import Actor
 from monstrum.core.errors import Invalid, Refused
 from monstrum.core.schema import Schema, Text, validate
 from monstrum.workspaces.models import User
-from resources.health import contact
+from resources.health import contact, first_credential, secret_of
 from resources.models import Resource
 from resources.repositories.checkouts import Checkout
 
@@ -71,8 +71,7 @@ def push(*, actor: Actor, conversation: Conversation, change: Change, data: Any)
         raise Refused("The files have changed since you looked. Review them again.")
     if conversation.tasks.filter(status="running").exists():
         raise Refused("The bot is still working. Wait for it, or stop it.")
-    credential = change.resource.credentials.first()
-    secret = credential.reveal() if credential else {}
+    secret = secret_of(first_credential(change.resource))
     email = User.objects.filter(pk=actor.user_id or 0).values_list("email", flat=True).first()
     author = {"name": actor.name, "email": email or "nobody@localhost"}
     try:

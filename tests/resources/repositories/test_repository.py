@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 from bots.history.models import Conversation
 from bots.runtime import conversations
 from monstrum.core import loop
+from resources.models import Credential
 from resources.repositories import checkouts
 from tests.support.browser import assert_accessible, shot
 from tests.support.cast import apply, make_bot, person
@@ -264,3 +265,13 @@ def test_nothing_that_a_command_leaves_stops_the_clean_up(use, monkeypatch):
         os.utime(folder, (0, folder.stat().st_mtime - days * 24 * 3600))
         loop.call(checkouts.clean_up())
         assert folder.exists() == kept
+
+
+def test_a_push_names_a_credential_that_cannot_be_read(use, owner):
+    use(coder(), call("Write", path="a", content="x"))
+    credentials = [{"name": "key", "secret": {"token": "a-token"}}]
+    apply({"resources": [{"name": "code", "credentials": credentials}]})
+    Credential.objects.update(secret="x:y:z")
+    url = f"/api/v1/conversations/{use.conversation.pk}/changes/code/push/"
+    answer = owner.api.post(url, {"branch": "fix", "message": "Fix"})
+    assert answer.status_code == 409 and "cannot be decrypted" in str(answer.json())

@@ -23,7 +23,7 @@ def main() -> None:
     args = parser.parse_args()
     print("| Workload | Endpoint, CPU ms a turn | Socket, CPU ms a turn | Ratio | Failures |")
     print("|---|---|---|---|---|")
-    for workload in [args.only] if args.only else WORKLOADS:
+    for workload in [args.only] if args.only else ("reply", "tools", "paced"):
         results = [measure(server, workload, args.postgres) for server in (ours, over_socket)]
         plain, socket = (result["cpu_ms_per_turn"] for result in results)
         failures = sum(result["failures"] for result in results)

@@ -1,6 +1,6 @@
-"""Server CPU per turn, beside Agno AgentOS's, on three workloads.
+"""Server CPU per turn, beside Agno AgentOS's, on each workload.
 
-    uv run python benchmarks/turns.py [--postgres URL] [--no-peer] [--only NAME]
+    uv run python benchmarks/turns.py [--postgres URL] [--no-peer] [--only NAME ...]
 
 It starts the real `monstrum up`, with the Guardian, a budget and the audit log on. The peer is
 installed into a cached environment of its own. With --postgres, both make a database there.
@@ -28,7 +28,9 @@ MONSTRUM = str(Path(sys.executable).with_name("monstrum"))
 WORKLOADS = {
     "reply": (0, "plain", "--concurrency 32 --turns 300"),
     "tools": (0, "tools", "--concurrency 32 --turns 200 --prompt tools=3"),
+    "single": (0, "plain", "--concurrency 1 --turns 50"),
     "paced": (20, "plain", "--concurrency 200 --ramp-s 4 --turns 400 --warmup 200"),
+    "crowd": (20, "plain", "--concurrency 500 --ramp-s 4 --turns 1000"),
 }
 
 
@@ -132,12 +134,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--postgres", default="", metavar="URL")
     parser.add_argument("--no-peer", action="store_true")
-    parser.add_argument("--only", choices=WORKLOADS)
+    parser.add_argument("--only", nargs="+", choices=WORKLOADS, default=WORKLOADS)
     args = parser.parse_args()
     print("| Workload | Server | CPU ms a turn | Ratio | First token p50, ms | MB | Failures |")
     print("|---|---|---|---|---|---|---|")
-    for workload in [args.only] if args.only else WORKLOADS:
-        servers = {"Monstrum": ours} | ({} if args.no_peer else {"Agno": peer})
+    for workload in args.only:
+        servers = {"Monstrum": ours} | (
+            {} if args.no_peer or workload == "crowd" else {"Agno": peer}
+        )
         results = {
             name: measure(server, workload, args.postgres) for name, server in servers.items()
         }

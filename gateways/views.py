@@ -221,8 +221,12 @@ def link(request: ConsoleRequest) -> HttpResponse:
         senders.link(actor=request.actor, sender=sender)
         messages.success(request, f"{sender} now acts as you.")
         return redirect("link")
-    context = {"form": form, "sender": sender, "links": senders.links_of(request.actor)}
-    context["withheld"] = senders.withheld(sender.gateway) if sender else []
+    context = {
+        "form": form,
+        "sender": sender,
+        "links": senders.links_of(request.actor),
+        "withheld": senders.withheld(sender.gateway) if sender else [],
+    }
     return render(request, "gateways/link.html", context)
 
 

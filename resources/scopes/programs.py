@@ -141,7 +141,7 @@ def _past_options(name: str, wrapper: _Wrapper, words: Sequence[_Word]) -> Seque
     """The words from the wrapped program on, or from the first option that is not known."""
     at, operands = 0, wrapper.operands
     while at < len(words):
-        word = words[at]
+        word: str | None = words[at]
         if word in wrapper.valued and None not in words[at + 1 : at + 2]:
             at += 2
         elif (

@@ -1,4 +1,4 @@
-"""One migrated database per test process, emptied after each test."""
+"""One migrated database per test process, emptied before each test."""
 
 import hashlib
 import os
@@ -13,10 +13,11 @@ import pytest
 from django.conf import settings
 from django.core.cache import cache
 from django.core.management import call_command
-from django.db import connection, transaction
+from django.db import IntegrityError, OperationalError, connection, transaction
 from filelock import FileLock
 
 from monstrum.core import keys, loop
+from tests.support.helpers import eventually
 
 ROOT = Path(__file__).resolve().parents[2]
 _KEPT = {"django_content_type", "auth_permission"}
@@ -78,17 +79,20 @@ def clean_slate(database, server):
     from monstrum.core.server import interrupt_work
     from monstrum.workspaces.models import Workspace
 
-    if Workspace.objects.exists():
-        _empty()  # What migrating put there.
+    eventually(_emptied)
     Workspace.objects.create(name="default")
     yield
     loop.call(interrupt_work())
     cache.clear()
-    _empty()
 
 
-def _empty():
+def _emptied():
+    """False if a last write of the test before, still on its thread, got in the way."""
     tables = set(connection.introspection.django_table_names(only_existing=True)) - _KEPT
-    with transaction.atomic(), connection.cursor() as cursor:
-        for table in tables:
-            cursor.execute(f'DELETE FROM "{table}"')
+    try:
+        with transaction.atomic(), connection.cursor() as cursor:
+            for table in tables:
+                cursor.execute(f'DELETE FROM "{table}"')
+    except (IntegrityError, OperationalError):
+        return False
+    return True

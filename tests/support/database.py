@@ -68,9 +68,14 @@ def database(django_db_blocker):
         else:
             on_postgres(f"CREATE DATABASE {name}")
             call_command("migrate", verbosity=0, skip_checks=True)
+            connection.cursor().execute("TRUNCATE audit_entry, audit_head RESTART IDENTITY")
+            connection.close()
+            connection.close_pool()
+            on_postgres(f"CREATE DATABASE {name}_migrated TEMPLATE {name}")  # For `installation`.
             yield
             connection.close_pool()
-            on_postgres(f"DROP DATABASE {name} WITH (FORCE)")
+            for each in (name, f"{name}_migrated"):
+                on_postgres(f"DROP DATABASE {each} WITH (FORCE)")
 
 
 @pytest.fixture(autouse=True)

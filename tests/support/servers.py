@@ -76,12 +76,12 @@ class Installation:
         if connection.vendor == "sqlite":
             shutil.copy(migrated_sqlite(), self.data / "monstrum.sqlite3")
             (self.data / "monstrum.sqlite3").chmod(0o600)
-        return self.on_test_database()
+        return self.on_test_database(f"{connection.settings_dict['NAME']}_migrated")
 
-    def on_test_database(self):
+    def on_test_database(self, template="template1"):
         if connection.vendor != "sqlite":
             self.database = f"monstrum_test_{uuid.uuid4().hex}"
-            on_postgres(f"CREATE DATABASE {self.database}")
+            on_postgres(f"CREATE DATABASE {self.database} TEMPLATE {template}")
             self.env["DATABASE_URL"] = (
                 f"{os.environ['TEST_DATABASE_URL'].rpartition('/')[0]}/{self.database}"
             )

@@ -4,13 +4,12 @@ import asyncio
 from contextlib import suppress
 from typing import Any
 
-from eth_account import Account
-
 from bots.tools import Denied, Output, ToolError
 from monstrum.core.db import db
 from resources.models import Resource
 from resources.types import BoundCall, Secret
 from resources.types.web3 import ledger, reading
+from resources.types.web3.accounts import Account
 from resources.types.web3.limits import wanted
 from resources.types.web3.node import Node, NodeError
 from resources.types.web3.values import Asset

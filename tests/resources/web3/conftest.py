@@ -40,7 +40,7 @@ class Chain:
     """A new account with 10 ETH, and two empty ones."""
 
     def __init__(self, node):
-        from eth_account import Account
+        from resources.types.web3.accounts import Account
 
         self.node, self.key, self.requests = node, secrets.token_hex(32), []
         self.address = Account.from_key(self.key).address

@@ -31,7 +31,7 @@ def save_bot(*, actor: Actor, bot: Bot | None, data: dict[str, Any]) -> Bot:
     actor.require("bots.manage")
     if bot:
         # Two edits take turns, and each compares with what the other left.
-        bot.refresh_from_db(from_queryset=Bot.objects.select_for_update())
+        bot.refresh_from_db(from_queryset=Bot.objects.select_for_update(no_key=True))
     values = validate(BotSchema, data, bot, actor=actor)
     place = {key: values.pop(key) for key in ("group", "position") if key in values}
     seen = BotSchema(bot, context={"actor": actor}).data if bot else {}

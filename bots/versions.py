@@ -50,7 +50,7 @@ def record(actor: Actor, bot: Bot, *, note: str = "", everywhere: bool = False) 
 
     `everywhere` is for a change that every workspace sees: that of a global bot's own settings.
     """
-    if not (stored := Bot.objects.select_for_update().filter(pk=bot.pk).first()):
+    if not (stored := Bot.objects.select_for_update(no_key=True).filter(pk=bot.pk).first()):
         return
     hooks = (hook for _, hook, *_ in connection.run_on_commit)
     opened = next((h for h in hooks if isinstance(h, _Opened) and h.bot_id == bot.pk), None)

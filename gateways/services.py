@@ -48,7 +48,7 @@ def save_gateway(
 ) -> Gateway:
     """What `config` and `secret` leave out stays as it is."""
     if gateway:  # Two edits take turns, or one's secrets could get the other's scopes.
-        gateway.refresh_from_db(from_queryset=Gateway.objects.select_for_update())
+        gateway.refresh_from_db(from_queryset=Gateway.objects.select_for_update(no_key=True))
     if gateway and gateway.kind is missing.Missing:
         raise Refused(missing.REASON)
     values = validate(GatewaySchema, data, gateway, others=managed(actor, bot))

@@ -69,7 +69,7 @@ def leave(gateway: Gateway, speaker: Speaker, message: Incoming) -> None:
 
 def _thread(gateway: Gateway, speaker: Speaker, message: Incoming) -> Thread:
     actor = speaker.actor
-    thread, _ = Thread.objects.select_for_update().get_or_create(
+    thread, _ = Thread.objects.select_for_update(no_key=True).get_or_create(
         gateway=gateway, line=message.line, strangers=speaker.stranger
     )
     current = thread.conversation

@@ -139,7 +139,9 @@ def _lines(form: Stored | None) -> list[str]:
 
 
 def _locked(resource: Resource) -> list[Stored]:
-    resource.discovered = Resource.objects.select_for_update().get(pk=resource.pk).discovered
+    resource.discovered = (
+        Resource.objects.select_for_update(no_key=True).get(pk=resource.pk).discovered
+    )
     return resource.discovered
 
 

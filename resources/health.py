@@ -157,7 +157,7 @@ async def _check(actor: Actor, resource: Resource) -> str:
 def _conclude(
     actor: Actor, resource: Resource, found: list[Operation] | None, ok: bool, said: str
 ) -> None:
-    now = Resource.objects.select_for_update().filter(pk=resource.pk).first()
+    now = Resource.objects.select_for_update(no_key=True).filter(pk=resource.pk).first()
     if now is None or now.config != resource.config:
         return
     if found is not None:

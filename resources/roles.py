@@ -37,7 +37,9 @@ def of_bot(actor: Actor, bot: Bot) -> QuerySet[BotRole]:
 def save_role(*, actor: Actor, role: BotRole | None, data: dict[str, Any]) -> BotRole:
     """`bindings`, when given, replace the role's own."""
     actor.require("resources.bind")
-    list(roles_in_workspace(actor).select_for_update())  # Two edits could close a cycle together.
+    list(
+        roles_in_workspace(actor).select_for_update(no_key=True)
+    )  # Two edits could close a cycle together.
     values = validate(RoleSchema, {k: data[k] for k in data if k != "bindings"}, role, actor=actor)
     role = role or BotRole(workspace_id=actor.workspace_id)
     if audit.save(actor, "bot_role", role, values):

@@ -129,7 +129,7 @@ def store(*, actor: Actor, draft: Draft) -> Resource:
     kind = types[values["type"]]
     if draft.resource:
         # What was checked in `prepare` holds only for the destination that it saw.
-        now = Resource.objects.select_for_update().filter(pk=resource.pk).first()
+        now = Resource.objects.select_for_update(no_key=True).filter(pk=resource.pk).first()
         if now is None or now.config != resource.config:
             raise Refused(f"Someone changed {resource} at the same moment. Try again.")
     else:

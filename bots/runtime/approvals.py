@@ -67,7 +67,7 @@ def decide(
         state = Status.EXPIRED if approval.status == Status.PENDING else approval.status
         raise Refused(f"This request is already {state}.")
     if approve and for_conversation:
-        conversation = Conversation.objects.select_for_update().get(
+        conversation = Conversation.objects.select_for_update(no_key=True).get(
             pk=approval.task.conversation_id
         )
         conversation.allowed_tools = [*conversation.allowed_tools, approval.tool]

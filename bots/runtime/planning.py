@@ -128,7 +128,7 @@ def for_prompt(run: Run) -> str:
 
 @transaction.atomic
 def report(context: RunContext, steps: list[dict[str, Any]]) -> None:
-    task = Task.objects.select_for_update().get(pk=str(context.task_id))
+    task = Task.objects.select_for_update(no_key=True).get(pk=str(context.task_id))
     plan = [{"text": step["text"], "status": step["status"]} for step in steps]
     if task.plan and context.bot.reasoning_mode == Bot.Mode.PLANNING:
         if len(plan) != len(task.plan):

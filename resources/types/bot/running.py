@@ -51,7 +51,7 @@ async def run_child(call: Call, start: Callable[[Task], Task], seconds: int) -> 
 @transaction.atomic
 def _child_for(call: Call, start: Callable[[Task], Task]) -> Task:
     # The lock keeps a cancellation from missing the child, and a second process from making two.
-    parent = Task.objects.select_for_update().get(pk=str(call.context.task_id))
+    parent = Task.objects.select_for_update(no_key=True).get(pk=str(call.context.task_id))
     if parent.finished_at:
         raise ToolError("The task has ended.")
     for child in parent.children.filter(source="bot"):

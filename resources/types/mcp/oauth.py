@@ -110,7 +110,9 @@ def disconnect(*, actor: Actor, credential: Credential) -> None:
 @transaction.atomic
 def _take_pending(actor: Actor, state: str) -> tuple[Credential, dict[str, Any]]:
     key = state.partition(".")[0]
-    rows = Credential.objects.filter(resource__workspace=actor.workspace_id).select_for_update()
+    rows = Credential.objects.filter(resource__workspace=actor.workspace_id).select_for_update(
+        no_key=True
+    )
     credential = rows.filter(pk=key).first() if key.isdecimal() and len(key) < 18 else None
     stored = tokens.read(credential) if credential else {}
     pending = stored.pop("pending", None)
@@ -128,7 +130,7 @@ def _take_pending(actor: Actor, state: str) -> tuple[Credential, dict[str, Any]]
 
 def _locked(credential: Credential, client: dict[str, Any]) -> Credential:
     now = (
-        Credential.objects.select_for_update()
+        Credential.objects.select_for_update(no_key=True)
         .select_related("resource")
         .filter(pk=credential.pk)
         .first()

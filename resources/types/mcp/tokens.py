@@ -180,7 +180,7 @@ def _claim(credential_id: int) -> Credential | None:
 
 @transaction.atomic
 def _conclude(credential_id: int, replaced: str, fresh: dict[str, Any] | None) -> Secret:
-    credential = Credential.objects.select_for_update().filter(pk=credential_id).first()
+    credential = Credential.objects.select_for_update(no_key=True).filter(pk=credential_id).first()
     if credential is None or (stored := read(credential)).get("access_token") != replaced:
         raise ToolError("The credential was changed during the call. Try again.")
     resource = credential.resource

@@ -55,7 +55,9 @@ def write(call: BoundCall) -> Output:
 
 @transaction.atomic
 def edit(call: BoundCall) -> Output:
-    Task.objects.select_for_update().get(pk=str(call.context.task_id))  # Calls run side by side.
+    Task.objects.select_for_update(no_key=True).get(
+        pk=str(call.context.task_id)
+    )  # Calls run side by side.
     steps, changes = _latest(call.context), dict(call.arguments)
     number = int(changes.pop("step"))
     if number > len(steps):

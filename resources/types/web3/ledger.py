@@ -44,7 +44,7 @@ def check_amount(resource: Resource, limit: Limit, asset: str, amount: str) -> N
 @transaction.atomic
 def reserve(transfer: Transfer, limits: Sequence[Limit]) -> None:
     """Store a transfer if it fits every limit. Raises `Denied`."""
-    resource = Resource.objects.select_for_update().get(pk=transfer.resource_id)
+    resource = Resource.objects.select_for_update(no_key=True).get(pk=transfer.resource_id)
     for limit in limits:
         check_amount(resource, limit, transfer.asset, transfer.amount)
     fees = [transfer.max_fee, *_counted(resource).values_list("max_fee", flat=True)]

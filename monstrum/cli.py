@@ -1,6 +1,7 @@
 """The `monstrum` command: Django's command line, with the data folder made ready first."""
 
 import asyncio
+import gc
 import os
 import sys
 
@@ -13,6 +14,7 @@ NEED_NO_DATABASE = {
 
 
 def main() -> None:
+    gc.set_threshold(20_000)  # The default collects so often that it slows starts and turns.
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "monstrum.settings")
     if sys.platform != "win32":
         import uvloop

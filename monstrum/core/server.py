@@ -72,7 +72,6 @@ def serve(listener: socket.socket, ready: Callable[[], object], *, signals: bool
         twisted_loop.add_signal_handler(signal.SIGINT, server.stop)
         twisted_loop.add_signal_handler(signal.SIGTERM, lambda: loop.start(drain_and_stop()))
         gc.freeze()  # What was imported never dies, so collections need not walk it.
-        gc.set_threshold(20_000)
     server.run()
 
 

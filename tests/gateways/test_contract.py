@@ -6,7 +6,7 @@ from django.db import transaction
 
 from bots.registries import destinations
 from gateways import connections
-from gateways.models import Inbound, Outbound
+from gateways.models import Inbound, Outbound, Posted
 from monstrum.core import loop, work
 from monstrum.inbox.models import Notice
 from tests.gateways.fakes.base import ADA, BOB, GROUP, Said
@@ -143,6 +143,7 @@ def test_group_manners(platform, model):
     platform.say("beep", bot=True)
     platform.say("is web1 up?", group=True, mention=True)
     platform.replies(1)
+    eventually(Posted.objects.exists)  # Its id is stored only once the platform has answered.
     reply = platform.sent[0]
     platform.say(
         "and web2?", group=True, sender=BOB, reply_to=reply, mention=platform.type == "slack"
